@@ -1,0 +1,1 @@
+//! Kubernetes in (convert on arrival) and out (taint, evict, events, lease).

@@ -1,0 +1,3 @@
+//! A Kubernetes node autoscaler that replaces Cluster Autoscaler by an image swap.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Choose among ways to grow.

@@ -1,0 +1,1 @@
+//! A faithful, seeded Auto Scaling service with faults, speaking AWS's protocol.

@@ -1,0 +1,1 @@
+//! Plays the kubelet for fake instances on a real API server.

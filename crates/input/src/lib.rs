@@ -1,0 +1,1 @@
+//! Read YAML and JSON files as people have them, within stated limits.

@@ -1,0 +1,1 @@
+//! Answer "why?": explanations, plans, findings and the status page.

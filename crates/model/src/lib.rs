@@ -1,0 +1,1 @@
+//! The vocabulary: resources, pod shapes, nodes, groups, templates and reasons.

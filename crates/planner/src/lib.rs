@@ -1,0 +1,1 @@
+//! Decide: grow, wait, give up, drain, remove.

@@ -1,0 +1,1 @@
+//! Auto Scaling groups: discovery, predicting the next node, safe writes.

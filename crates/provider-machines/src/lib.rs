@@ -1,0 +1,1 @@
+//! Node groups that are Kubernetes objects: Cluster API and machine-controller-manager.

@@ -1,0 +1,1 @@
+//! The scenario file, the virtual-time rig and the promise checker.

@@ -1,0 +1,1 @@
+//! Would kube-scheduler put this pod on that node, and if not, why.
