@@ -1,0 +1,3 @@
+//! Replays scenarios on real components.
+
+pub mod stage;
