@@ -1,1 +1,29 @@
-//! A faithful, seeded Auto Scaling service with faults, speaking AWS's protocol.
+//! A seeded model of EC2 Auto Scaling that speaks AWS's wire protocol and can be made to misbehave.
+//!
+//! A [`CloudSpec`] describes an account, including what each instance really looks like once it has
+//! booted. [`FakeCloud`] runs it, [`CloudEvent`]s disturb it, and a journal of [`Fact`]s records
+//! what happened. It shares no code with any client, so that a test cannot agree with itself.
+
+mod api;
+mod boot;
+mod catalogue;
+mod cloud;
+mod duration;
+mod event;
+mod journal;
+mod kubelet;
+pub mod spec;
+mod transport;
+mod view;
+mod world;
+
+pub use self::{
+    boot::Machine,
+    cloud::FakeCloud,
+    duration::GoDuration,
+    event::{CloudEvent, FailureCause, FailureStatus, Moment, Shortage},
+    journal::{CallOutcome, Chooser, Entry, Fact, LaunchCause, Writer},
+    kubelet::Kubelet,
+    spec::{CloudSpec, SpecError},
+    view::{GroupView, InstanceView, Lifecycle},
+};
