@@ -1,1 +1,43 @@
 //! The vocabulary: resources, pod shapes, nodes, groups, templates and reasons.
+//!
+//! Everything here is small, plain data. Values that many objects share are interned, and freed
+//! with their last user. Nothing here does I/O or knows of kube or of any one cloud.
+
+mod cluster;
+mod group;
+mod keep;
+pub mod keys;
+mod labels;
+mod name;
+mod node;
+mod pod;
+mod pod_spec;
+mod quantity;
+mod refusal;
+mod resources;
+mod selector;
+mod taint;
+mod template;
+mod time;
+mod volume;
+mod wait;
+mod workload;
+
+pub use cluster::*;
+pub use group::*;
+pub use keep::*;
+pub use labels::*;
+pub use name::*;
+pub use node::*;
+pub use pod::*;
+pub use pod_spec::*;
+pub use quantity::*;
+pub use refusal::*;
+pub use resources::*;
+pub use selector::*;
+pub use taint::*;
+pub use template::*;
+pub use time::*;
+pub use volume::*;
+pub use wait::*;
+pub use workload::*;

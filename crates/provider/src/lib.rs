@@ -1,1 +1,86 @@
 //! The trait a backend implements, and its conformance suite.
+
+mod clock;
+mod fence;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub use async_trait::async_trait;
+pub use clock::Clock;
+pub use fence::Fence;
+use plimsoll_model::{
+    Conventions, Group, GroupId, Growth, InstanceId, ObjectKey, Problem, Removal, Resized,
+    Withdrawal, WriteError,
+};
+
+/// Which groups to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Every group, and with that discovery.
+    All,
+    /// Only these, which are changing.
+    Groups(BTreeSet<GroupId>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ObserveError {
+    /// Unreachable or throttled; worth retrying.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A permission that nothing works without is missing. The text names it.
+    #[error("{0}")]
+    Forbidden(String),
+}
+
+/// A source of node groups.
+///
+/// Calls may overlap. A backend makes one write to a group at a time, each resting on a fresh read,
+/// and asks its [`Fence`] just before sending it.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Reads groups from the backend. Trouble with one group is reported on that group.
+    async fn observe(&self, scope: Scope) -> Result<(), ObserveError>;
+
+    /// The groups as last read, sorted by id, with every write that has returned already shown in
+    /// them, however far the backend's reads lag.
+    fn groups(&self) -> Vec<Arc<Group>>;
+
+    /// Raises desired capacity. It never writes less than a fresh read or an earlier write of its own.
+    async fn grow(&self, growth: &Growth) -> Result<Resized, WriteError>;
+
+    /// Ends exactly this instance. If it is already leaving or gone that is success and changes
+    /// nothing, so a removal can be repeated after a restart.
+    async fn remove(
+        &self,
+        group: &GroupId,
+        instance: &InstanceId,
+        removal: Removal,
+    ) -> Result<Resized, WriteError>;
+
+    /// Takes back desired capacity that no instance fills, if that can cost no busy instance.
+    async fn withdraw(&self, _withdrawal: &Withdrawal) -> Result<Resized, WriteError> {
+        Err(WriteError::Refused(
+            "this provider cannot withdraw unfilled demand".into(),
+        ))
+    }
+
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
+    }
+
+    /// Problems that belong to no one group, such as a missing optional permission.
+    fn problems(&self) -> Vec<Problem> {
+        Vec::new()
+    }
+
+    /// ConfigMaps that change what its nodes look like.
+    fn config_maps(&self) -> Vec<ObjectKey> {
+        Vec::new()
+    }
+
+    /// Hands over the data of one of [`Self::config_maps`], empty if it does not exist.
+    fn configure(&self, _config_map: &ObjectKey, _data: &BTreeMap<String, String>) {}
+}

@@ -1,0 +1,1 @@
+//! Cluster Autoscaler's command line: one table for parsing, help and docs.

@@ -1,0 +1,30 @@
+//! Label, taint and resource names that Kubernetes or Cluster Autoscaler gives a meaning.
+
+pub const CPU: &str = "cpu";
+pub const MEMORY: &str = "memory";
+pub const PODS: &str = "pods";
+pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+pub const NVIDIA_GPU: &str = "nvidia.com/gpu";
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const OS: &str = "kubernetes.io/os";
+pub const BETA_OS: &str = "beta.kubernetes.io/os";
+pub const ARCH: &str = "kubernetes.io/arch";
+pub const BETA_ARCH: &str = "beta.kubernetes.io/arch";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+pub const REGION: &str = "topology.kubernetes.io/region";
+pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const BETA_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
+pub const EXCLUDE_FROM_LOAD_BALANCERS: &str =
+    "node.kubernetes.io/exclude-from-external-load-balancers";
+
+pub const TO_BE_DELETED_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+pub const DELETION_CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
+pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
+pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
+
+/// The annotation that holds Plimsoll's versioned state on a Node or on the Lease.
+pub const STATE_ANNOTATION: &str = "plimsoll.io/state";

@@ -1,0 +1,96 @@
+//! Why the scheduler would not put a pod on a node.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{HostPort, Name, ObjectKey, Quantity, Requirement, Taint, Unmodelled};
+
+/// Prints in kube-scheduler's words. The fields hold what the pod wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Refusal {
+    Cordoned,
+    Taint {
+        taint: Taint,
+    },
+    NodeAffinity {
+        unmet: Option<Requirement>,
+    },
+    HostPort {
+        port: HostPort,
+    },
+    /// The resource `pods` stands for the pod limit.
+    Insufficient {
+        resource: Name,
+        wanted: Quantity,
+        free: Quantity,
+    },
+    PodAffinity {
+        topology_key: Name,
+    },
+    PodAntiAffinity {
+        topology_key: Name,
+    },
+    ExistingAntiAffinity {
+        topology_key: Name,
+    },
+    Spread {
+        topology_key: Name,
+    },
+    SpreadLabelMissing {
+        topology_key: Name,
+    },
+    VolumeNodeAffinity {
+        unmet: Option<Requirement>,
+    },
+    VolumeZone {
+        unmet: Requirement,
+    },
+    NoVolumeToBind {
+        unmet: Option<Requirement>,
+    },
+    AttachLimit {
+        driver: Name,
+        limit: u32,
+    },
+    ClaimInUse {
+        claim: ObjectKey,
+    },
+    ClaimMissing {
+        claim: ObjectKey,
+    },
+    ClaimUnbound {
+        claim: ObjectKey,
+    },
+    Unmodelled {
+        what: Unmodelled,
+    },
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cordoned => "node(s) were unschedulable",
+            Self::Taint { taint } => return write!(f, "node(s) had untolerated taint {{{}: {}}}", taint.key, taint.value),
+            Self::NodeAffinity { .. } => "node(s) didn't match Pod's node affinity/selector",
+            Self::HostPort { .. } => "node(s) didn't have free ports for the requested pod ports",
+            Self::Insufficient { resource, .. } if resource == crate::keys::PODS => "Too many pods",
+            Self::Insufficient { resource, .. } => return write!(f, "Insufficient {resource}"),
+            Self::PodAffinity { .. } => "node(s) didn't match pod affinity rules",
+            Self::PodAntiAffinity { .. } => "node(s) didn't match pod anti-affinity rules",
+            Self::ExistingAntiAffinity { .. } => "node(s) didn't satisfy existing pods anti-affinity rules",
+            Self::Spread { .. } => "node(s) didn't match pod topology spread constraints",
+            Self::SpreadLabelMissing { .. } => "node(s) didn't match pod topology spread constraints (missing required label)",
+            Self::VolumeNodeAffinity { .. } => "node(s) didn't match PersistentVolume's node affinity",
+            Self::VolumeZone { .. } => "node(s) had no available volume zone",
+            Self::NoVolumeToBind { .. } => "node(s) didn't find available persistent volumes to bind",
+            Self::AttachLimit { .. } => "node(s) exceed max volume count",
+            Self::ClaimInUse { .. } => "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
+            Self::ClaimMissing { claim } => return write!(f, "persistentvolumeclaim {:?} not found", claim.name),
+            Self::ClaimUnbound { .. } => "pod has unbound immediate PersistentVolumeClaims",
+            Self::Unmodelled { what } => return write!(f, "pod uses {what}, which Plimsoll does not simulate"),
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! What stands behind pods: their controllers and disruption budgets.
+
+use serde::Serialize;
+
+use crate::{Interned, Labels, Name, PodSpec, Selector};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub enum OwnerKind {
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Job,
+    DaemonSet,
+    Other(Name),
+}
+
+/// A pod's controller.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Owner {
+    pub kind: OwnerKind,
+    pub namespace: Name,
+    pub name: Name,
+}
+
+/// A ReplicaSet, ReplicationController, StatefulSet or Job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Controller {
+    pub replicas: Option<u32>,
+}
+
+/// A DaemonSet's pod template, without the tolerations that its controller adds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DaemonSet {
+    pub labels: Labels,
+    pub spec: Interned<PodSpec>,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub selector: Option<Selector>,
+    pub disruptions_allowed: u32,
+}
