@@ -1,1 +1,5 @@
 //! Cluster Autoscaler's command line: one table for parsing, help and docs.
+
+mod config;
+
+pub use config::*;
