@@ -1,3 +1,98 @@
-//! Every developer command.
+//! Every developer command. It links neither kube nor the AWS SDK, so it builds in seconds and
+//! hands the real work to other binaries of the workspace.
 
-fn main() {}
+mod image;
+mod workspace;
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::Result;
+use clap::{Args, Parser};
+
+use workspace::{Failed, Profile, build, cargo, offline, run};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Every developer command")]
+enum Task {
+    /// Run all tests with nextest, which takes the arguments
+    Test(Forwarded),
+    /// Replay scenarios on kind, or on a local control plane
+    E2e(Forwarded),
+    /// Compare the scheduling simulator with the real kube-scheduler
+    Difftest(Forwarded),
+    /// Check the promises over seeded random scenarios
+    Soak(Forwarded),
+    /// Build the container image
+    Image(image::Args),
+}
+
+/// Arguments for another program, `--help` among them.
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<OsString>,
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test(Forwarded { args }) => test(&args),
+        Task::E2e(Forwarded { args }) => e2e(&args),
+        Task::Difftest(Forwarded { args }) => difftest(&args),
+        Task::Soak(Forwarded { args }) => soak(&args),
+        Task::Image(args) => image::run(&args),
+    };
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
+    match error.downcast() {
+        // The program has already said why.
+        Ok(Failed(code)) => ExitCode::from(code),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test(args: &[OsString]) -> Result<()> {
+    let mut probe = cargo();
+    probe
+        .args(["nextest", "--version"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    if !probe.status()?.success() {
+        eprintln!("nextest is missing: running `cargo install --locked cargo-nextest`");
+        run(cargo().args(["install", "--locked", "cargo-nextest"]))?;
+    }
+    let names_package = |arg: &OsString| {
+        arg.to_str()
+            .is_some_and(|arg| arg.starts_with("-p") || arg.starts_with("--package"))
+    };
+    let scope = (!args.iter().any(names_package)).then_some("--workspace");
+    run(offline(&mut cargo())
+        .args(["nextest", "run"])
+        .args(scope)
+        .args(args))
+}
+
+fn e2e(args: &[OsString]) -> Result<()> {
+    // The harness finds the controller beside itself.
+    let bin = build(Profile::Dev, &["plimsoll", "plimsoll-e2e"])?;
+    run(offline(&mut Command::new(bin.join("plimsoll-e2e")))
+        .arg("replay")
+        .args(args))
+}
+
+fn difftest(args: &[OsString]) -> Result<()> {
+    let bin = build(Profile::Dev, &["plimsoll-e2e"])?;
+    run(offline(&mut Command::new(bin.join("plimsoll-e2e")))
+        .arg("difftest")
+        .args(args))
+}
+
+fn soak(args: &[OsString]) -> Result<()> {
+    let bin = build(Profile::Dev, &["plimsoll-scenario"])?;
+    run(offline(&mut Command::new(bin.join("soak"))).args(args))
+}
