@@ -1,0 +1,75 @@
+//! What the watches report.
+
+use std::collections::BTreeMap;
+
+use plimsoll_model::{
+    Budget, Claim, Controller, CsiDriver, DaemonSet, Labels, Node, ObjectKey, Pod, StorageClass,
+    Volume,
+};
+
+use crate::Kind;
+
+/// One step in the life of a cluster. The key of an object outside any namespace has an empty one.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Change {
+    Upsert(Kind, ObjectKey, Object),
+    /// It was deleted or, for a pod, has finished.
+    Delete(Kind, ObjectKey),
+    Unreadable {
+        kind: Kind,
+        key: ObjectKey,
+        why: String,
+        /// A cautious substitute where leaving the object out would be unsafe: a pod that keeps its
+        /// node, a node that is never removed, a budget that allows nothing.
+        stand_in: Option<Object>,
+    },
+    /// Every object of the source follows.
+    ListStarted(Source),
+    /// Objects that have not been mentioned since the list started are gone.
+    ListEnded(Source),
+    /// The source may not be listed or watched.
+    Forbidden(Source),
+}
+
+impl Change {
+    /// Ends the first list of every kind, for a source of changes that is not an API server.
+    pub fn all_listed() -> impl Iterator<Item = Self> {
+        Kind::WATCHED
+            .into_iter()
+            .map(|kind| Self::ListEnded(Source::All(kind)))
+    }
+}
+
+/// What is kept of an object.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Object {
+    Pod(Box<Pod>),
+    Node(Box<Node>),
+    DaemonSet(DaemonSet),
+    Controller(Controller),
+    Budget(Budget),
+    Claim(Claim),
+    Volume(Volume),
+    StorageClass(StorageClass),
+    CsiNode(Vec<CsiDriver>),
+    Namespace(Labels),
+    ConfigMap(BTreeMap<String, String>),
+}
+
+/// What one watch covers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    All(Kind),
+    ConfigMap(ObjectKey),
+}
+
+impl Source {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::All(kind) => *kind,
+            Self::ConfigMap(_) => Kind::ConfigMap,
+        }
+    }
+}
