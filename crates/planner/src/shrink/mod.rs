@@ -1,0 +1,5 @@
+//! Scale-down: which nodes can go, and seeing them out.
+
+mod settings;
+
+pub use settings::{BadSetting, ConsolidationSettings, DrainBands, Headroom, ShrinkSettings};
