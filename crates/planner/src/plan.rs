@@ -170,3 +170,11 @@ pub struct AskedOffer {
     pub pods: Vec<plimsoll_model::Pod>,
     pub node: plimsoll_model::Node,
 }
+
+impl Plan {
+    pub(crate) fn wake_by(&mut self, time: Time, now: Time) {
+        if time > now && self.wake_at.is_none_or(|earlier| time < earlier) {
+            self.wake_at = Some(time);
+        }
+    }
+}
