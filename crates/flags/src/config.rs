@@ -1,6 +1,9 @@
 //! What a command line comes to.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use plimsoll_model::ObjectKey;
 use plimsoll_planner::Settings;
@@ -79,10 +82,22 @@ impl Default for Cloud {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Aws {
     pub static_instance_list: bool,
+    pub launch_instances: bool,
+    pub protect_during_withdrawal: bool,
+}
+
+impl Default for Aws {
+    fn default() -> Self {
+        Self {
+            static_instance_list: false,
+            launch_instances: true,
+            protect_during_withdrawal: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -201,8 +216,9 @@ pub struct Logging {
     /// While this holds, `file` is not used.
     pub to_stderr: bool,
     pub also_to_stderr: bool,
-    /// While logging to a file, lines this grave go to standard error too.
     pub stderr_threshold: LogSeverity,
+    pub also_threshold: LogSeverity,
+    pub legacy_threshold: bool,
     pub file: Option<PathBuf>,
     /// The file starts afresh at this size. Zero means never.
     pub file_max_megabytes: u64,
@@ -217,9 +233,27 @@ impl Default for Logging {
             to_stderr: true,
             also_to_stderr: false,
             stderr_threshold: LogSeverity::Info,
+            also_threshold: LogSeverity::Info,
+            legacy_threshold: false,
             file: None,
             file_max_megabytes: 1800,
             skip_headers: false,
+        }
+    }
+}
+
+impl Logging {
+    /// The file that every line goes to, if one is in use.
+    pub fn active_file(&self) -> Option<&Path> {
+        self.file.as_deref().filter(|_| !self.to_stderr)
+    }
+
+    /// The least severity that goes to standard error, by klog's rules.
+    pub fn least_on_stderr(&self) -> LogSeverity {
+        match self.active_file() {
+            None if self.legacy_threshold => LogSeverity::Info,
+            Some(_) if self.also_to_stderr => self.stderr_threshold.min(self.also_threshold),
+            _ => self.stderr_threshold,
         }
     }
 }

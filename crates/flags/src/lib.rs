@@ -1,5 +1,15 @@
 //! Cluster Autoscaler's command line: one table for parsing, help and docs.
 
 mod config;
+mod parse;
+mod render;
+mod table;
+mod value;
 
 pub use config::*;
+pub use parse::{FlagError, parse, split};
+pub use render::{help, markdown};
+pub use table::{Flag, flags};
+
+#[cfg(test)]
+mod tests;
