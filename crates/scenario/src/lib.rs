@@ -1,1 +1,18 @@
 //! The scenario file, the virtual-time rig and the promise checker.
+//!
+//! A rig plays a [`Scenario`] and writes what really happened into a [`History`]. [`judge`] then
+//! holds Plimsoll's promises and the scenario's expectations against that.
+
+mod checker;
+mod file;
+mod history;
+
+pub use self::{
+    checker::{Failure, Promise, Verdict, judge},
+    file::{
+        Availability, Condition, ControllerStep, Count, GroupCondition, KubernetesSpec,
+        LateBinding, LoadError, Manifest, NodeCondition, ObjectRef, PodCondition, Rig, Scenario,
+        Scoring, Step, Totals, VERSION, WorkloadName, load, parse,
+    },
+    history::History,
+};

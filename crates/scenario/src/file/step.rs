@@ -1,0 +1,240 @@
+//! The steps of a timeline.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use plimsoll_fake_asg::{CloudEvent, GoDuration};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Condition, Manifest, ObjectRef, WorkloadName};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
+pub enum Step {
+    Wait(Duration),
+    /// Waits until this long after the start.
+    At(Duration),
+    /// Waits for the condition. If it does not come in time, the scenario fails and ends.
+    Until {
+        condition: Condition,
+        within: Duration,
+    },
+    /// Waits, and the condition must hold all the while.
+    Hold {
+        condition: Condition,
+        lasts: Duration,
+    },
+    /// The condition must hold now.
+    Expect(Condition),
+    /// Creates objects, or replaces those that exist.
+    Apply(Vec<Manifest>),
+    /// JSON merge patches, also for the nodes of groups.
+    Patch(BTreeMap<ObjectRef, Value>),
+    /// Sets replicas, or a Job's parallelism.
+    Scale(BTreeMap<WorkloadName, u32>),
+    /// Deletes objects, and with a workload its pods.
+    Delete(Vec<ObjectRef>),
+    Cloud(CloudEvent),
+    Plimsoll(ControllerStep),
+    ApiServer(Availability),
+    /// While it is `down`, someone else holds the lease. Virtual rig only.
+    Lease(Availability),
+    /// Virtual rig only.
+    BindLate(LateBinding),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ControllerStep {
+    /// `SIGKILL`: nothing is finished, and the lease is left to expire.
+    Kill,
+    /// `SIGTERM`.
+    Stop,
+    Start,
+    /// `kill`, then `start`.
+    Restart,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Availability {
+    Down,
+    Up,
+}
+
+/// A pod that is bound to the next node that Plimsoll taints for removal, by a scheduler that has
+/// not seen the taint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LateBinding {
+    /// A Pod, or a workload whose first pod it is.
+    pub pod: Manifest,
+    /// Counted from the taint.
+    #[serde(default)]
+    pub after: GoDuration,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+            let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+            items.join(", ")
+        }
+        match self {
+            Self::Wait(time) => write!(f, "wait {}", GoDuration(*time)),
+            Self::At(time) => write!(f, "wait until {}", GoDuration(*time)),
+            Self::Until { condition, within } => {
+                write!(f, "within {}: {condition}", GoDuration(*within))
+            }
+            Self::Hold { condition, lasts } => write!(f, "for {}: {condition}", GoDuration(*lasts)),
+            Self::Expect(condition) => write!(f, "now: {condition}"),
+            Self::Apply(manifests) => write!(
+                f,
+                "apply {}",
+                list(manifests.iter().map(Manifest::reference))
+            ),
+            Self::Patch(patches) => write!(f, "patch {}", list(patches.keys())),
+            Self::Scale(sizes) => {
+                write!(
+                    f,
+                    "scale {}",
+                    list(sizes.iter().map(|(name, size)| format!("{name} to {size}")))
+                )
+            }
+            Self::Delete(objects) => write!(f, "delete {}", list(objects)),
+            Self::Cloud(CloudEvent::NewTemplateVersion { group, .. }) => {
+                write!(f, "in AWS: {group} gets a new launch template version")
+            }
+            Self::Cloud(event) => write!(f, "in AWS: {}", brief(event)),
+            Self::Plimsoll(step) => write!(f, "{} Plimsoll", brief(step)),
+            Self::ApiServer(state) => write!(f, "the API server is {}", brief(state)),
+            Self::Lease(Availability::Down) => f.write_str("someone else takes the lease"),
+            Self::Lease(Availability::Up) => f.write_str("the lease is given up"),
+            Self::BindLate(late) => write!(
+                f,
+                "{} will land on the next node to be tainted",
+                late.pod.reference()
+            ),
+        }
+    }
+}
+
+/// A value as one line of YAML, without what is unset.
+pub(super) fn brief(value: &impl Serialize) -> String {
+    fn write(value: &Value) -> String {
+        match value {
+            Value::String(text) => text.clone(),
+            Value::Array(items) if !items.is_empty() => {
+                format!(
+                    "[{}]",
+                    items.iter().map(write).collect::<Vec<_>>().join(", ")
+                )
+            }
+            Value::Object(fields) => {
+                let set = fields
+                    .iter()
+                    .filter_map(|(key, value)| match (value, write(value)) {
+                        (Value::Object(_), text) => Some(format!("{key} {{{text}}}")),
+                        (_, text) => (!text.is_empty()).then(|| format!("{key}: {text}")),
+                    });
+                set.collect::<Vec<_>>().join(", ")
+            }
+            Value::Null | Value::Array(_) => String::new(),
+            other => other.to_string(),
+        }
+    }
+    write(&serde_json::to_value(value).unwrap_or_default())
+}
+
+macro_rules! written {
+    ($($(#[$attribute:meta])* $field:ident: $kind:ty,)*) => {
+        /// A step as the file has it: one verb, and for two of them a duration.
+        #[derive(Default, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+        struct Written {
+            $($(#[$attribute])* #[serde(skip_serializing_if = "Option::is_none")] $field: Option<$kind>,)*
+        }
+    };
+}
+
+written! {
+    wait: GoDuration,
+    at: GoDuration,
+    until: Condition,
+    within: GoDuration,
+    hold: Condition,
+    #[serde(rename = "for")]
+    lasts: GoDuration,
+    expect: Condition,
+    apply: Vec<Manifest>,
+    patch: BTreeMap<ObjectRef, Value>,
+    scale: BTreeMap<WorkloadName, u32>,
+    delete: Vec<ObjectRef>,
+    cloud: CloudEvent,
+    plimsoll: ControllerStep,
+    api_server: Availability,
+    lease: Availability,
+    bind_late: LateBinding,
+}
+
+impl TryFrom<Written> for Step {
+    type Error = &'static str;
+
+    fn try_from(step: Written) -> Result<Self, Self::Error> {
+        if step.until.is_some() != step.within.is_some() {
+            return Err("`until` and `within` go together");
+        }
+        if step.hold.is_some() != step.lasts.is_some() {
+            return Err("`hold` and `for` go together");
+        }
+        let (until, hold) = (step.until.zip(step.within), step.hold.zip(step.lasts));
+        let verbs = [
+            step.wait.map(|time| Self::Wait(time.0)),
+            step.at.map(|time| Self::At(time.0)),
+            until.map(|(condition, GoDuration(within))| Self::Until { condition, within }),
+            hold.map(|(condition, GoDuration(lasts))| Self::Hold { condition, lasts }),
+            step.expect.map(Self::Expect),
+            step.apply.map(Self::Apply),
+            step.patch.map(Self::Patch),
+            step.scale.map(Self::Scale),
+            step.delete.map(Self::Delete),
+            step.cloud.map(Self::Cloud),
+            step.plimsoll.map(Self::Plimsoll),
+            step.api_server.map(Self::ApiServer),
+            step.lease.map(Self::Lease),
+            step.bind_late.map(Self::BindLate),
+        ];
+        let mut verbs = verbs.into_iter().flatten();
+        match (verbs.next(), verbs.next()) {
+            (Some(only), None) => Ok(only),
+            _ => Err("a step does exactly one thing; start each with its own `-`"),
+        }
+    }
+}
+
+impl From<Step> for Written {
+    fn from(step: Step) -> Self {
+        let mut it = Self::default();
+        match step {
+            Step::Wait(time) => it.wait = Some(time.into()),
+            Step::At(time) => it.at = Some(time.into()),
+            Step::Until { condition, within } => {
+                (it.until, it.within) = (Some(condition), Some(within.into()))
+            }
+            Step::Hold { condition, lasts } => {
+                (it.hold, it.lasts) = (Some(condition), Some(lasts.into()))
+            }
+            Step::Expect(condition) => it.expect = Some(condition),
+            Step::Apply(manifests) => it.apply = Some(manifests),
+            Step::Patch(patches) => it.patch = Some(patches),
+            Step::Scale(sizes) => it.scale = Some(sizes),
+            Step::Delete(objects) => it.delete = Some(objects),
+            Step::Cloud(event) => it.cloud = Some(event),
+            Step::Plimsoll(step) => it.plimsoll = Some(step),
+            Step::ApiServer(state) => it.api_server = Some(state),
+            Step::Lease(state) => it.lease = Some(state),
+            Step::BindLate(late) => it.bind_late = Some(late),
+        }
+        it
+    }
+}
