@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr};
 
 use serde::Serialize;
 
-use crate::{Name, NodeSelector, Resources, Selector, Toleration};
+use crate::{Name, Node, NodeSelector, Resources, Selector, Taint, Toleration};
 
 /// The part of a pod that its siblings share and that decides where it may run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,6 +28,22 @@ pub struct PodSpec {
     pub unmodelled: Option<Unmodelled>,
 }
 
+impl PodSpec {
+    /// The first of `taints` that keeps this pod off a node.
+    pub fn untolerated<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
+        taints.iter().find(|taint| taint.repels(&self.tolerations))
+    }
+
+    /// Whether the node selector and the required node affinity both accept `node`.
+    pub fn selects(&self, node: &Node) -> bool {
+        self.node_selector.matches(&node.labels)
+            && self
+                .node_affinity
+                .as_ref()
+                .is_none_or(|affinity| affinity.matches(&node.name, &node.labels))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Preemption {
     #[default]
@@ -48,6 +64,16 @@ pub struct HostPort {
     pub protocol: Protocol,
     /// `None` for `0.0.0.0` or no address.
     pub address: Option<IpAddr>,
+}
+
+impl HostPort {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        (self.port, self.protocol) == (other.port, other.protocol)
+            && self
+                .address
+                .zip(other.address)
+                .is_none_or(|(ours, theirs)| ours == theirs)
+    }
 }
 
 /// A required affinity or anti-affinity term, with `matchLabelKeys` and `mismatchLabelKeys` merged
@@ -84,6 +110,10 @@ pub struct Spread {
 #[non_exhaustive]
 pub enum Unmodelled {
     ResourceClaims,
+    /// An unbound claim of a class with no provisioner, which only a volume made by hand can serve.
+    StaticBinding,
+    /// A namespace selector, while namespaces may not be read.
+    NamespaceLabels,
     /// A field, operator or value that is newer than this program, or that could not be read.
     Field(Name),
 }
@@ -92,6 +122,10 @@ impl fmt::Display for Unmodelled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ResourceClaims => f.write_str("resource claims"),
+            Self::StaticBinding => f.write_str("a claim that waits for a pre-provisioned volume"),
+            Self::NamespaceLabels => {
+                f.write_str("a namespace selector (without permission to list namespaces)")
+            }
             Self::Field(field) => field.fmt(f),
         }
     }

@@ -61,8 +61,14 @@ pub enum Refusal {
     ClaimMissing {
         claim: ObjectKey,
     },
+    ClaimDeleted {
+        claim: ObjectKey,
+    },
     ClaimUnbound {
         claim: ObjectKey,
+    },
+    VolumeMissing {
+        volume: Name,
     },
     Unmodelled {
         what: Unmodelled,
@@ -89,6 +95,8 @@ impl fmt::Display for Refusal {
             Self::AttachLimit { .. } => "node(s) exceed max volume count",
             Self::ClaimInUse { .. } => "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
             Self::ClaimMissing { claim } => return write!(f, "persistentvolumeclaim {:?} not found", claim.name),
+            Self::ClaimDeleted { claim } => return write!(f, "persistentvolumeclaim {:?} is being deleted", claim.name),
+            Self::VolumeMissing { volume } => return write!(f, "persistentvolume {volume:?} not found"),
             Self::ClaimUnbound { .. } => "pod has unbound immediate PersistentVolumeClaims",
             Self::Unmodelled { what } => return write!(f, "pod uses {what}, which Plimsoll does not simulate"),
         })

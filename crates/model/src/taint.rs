@@ -40,6 +40,14 @@ impl Taint {
             effect,
         }
     }
+
+    /// Whether the scheduler keeps a pod with these tolerations off a node with this taint.
+    pub fn repels(&self, tolerations: &[Toleration]) -> bool {
+        self.effect != Effect::PreferNoSchedule
+            && !tolerations
+                .iter()
+                .any(|toleration| toleration.tolerates(self))
+    }
 }
 
 impl fmt::Display for Taint {

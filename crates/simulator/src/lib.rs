@@ -1,1 +1,19 @@
 //! Would kube-scheduler put this pod on that node, and if not, why.
+//!
+//! A [`Simulation`] borrows a cluster and answers for *classes* of pods that schedule alike.
+//! Affinity and spread read counters that each placement keeps up to date, so an answer costs the
+//! same however many pods there are. What-ifs are undone from a log; nothing is copied.
+
+mod census;
+mod class;
+mod daemons;
+mod filters;
+mod load;
+mod simulation;
+mod site;
+mod volumes;
+
+pub use class::ClassId;
+pub use daemons::daemon_pod_spec;
+pub use simulation::{Checkpoint, Simulation};
+pub use site::NodeId;

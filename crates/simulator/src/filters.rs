@@ -1,0 +1,244 @@
+//! The scheduler's filters.
+
+use plimsoll_model::{Labels, NodeSelector, Preemption, Refusal, Requirement};
+
+use crate::{
+    ClassId, NodeId, Simulation,
+    class::Class,
+    load::{Load, ResourceId, ResourceTable},
+    simulation::NodeState,
+};
+
+/// What a failed filter yields: a [`Refusal`], or `()` on the hot path, where none is built.
+pub(crate) trait Verdict: Sized {
+    fn refuse(why: impl FnOnce() -> Refusal) -> Self;
+
+    fn require(holds: bool, otherwise: impl FnOnce() -> Refusal) -> Result<(), Self> {
+        if holds {
+            Ok(())
+        } else {
+            Err(Self::refuse(otherwise))
+        }
+    }
+}
+
+impl Verdict for () {
+    fn refuse(_: impl FnOnce() -> Refusal) {}
+}
+
+impl Verdict for Refusal {
+    fn refuse(why: impl FnOnce() -> Refusal) -> Self {
+        why()
+    }
+}
+
+/// What is missing for the term that comes closest to matching.
+pub(crate) fn first_unmet(selector: &NodeSelector, labels: &Labels) -> Option<Requirement> {
+    let terms = selector.0.iter().map(|term| &term.labels);
+    let closest = terms.min_by_key(|term| {
+        term.0
+            .iter()
+            .filter(|wanted| !wanted.matches(labels))
+            .count()
+    })?;
+    closest.first_unmet(labels).cloned()
+}
+
+/// One class of pod tried against one node.
+pub(crate) struct Trial<'s> {
+    simulation: &'s Simulation<'s>,
+    class: &'s Class,
+    id: NodeId,
+    node: &'s NodeState<'s>,
+}
+
+type Filter<'s> = fn(&Trial<'s>) -> Result<(), Refusal>;
+
+impl<'s> Trial<'s> {
+    pub fn new(simulation: &'s Simulation<'s>, class: ClassId, id: NodeId) -> Self {
+        Self {
+            simulation,
+            class: &simulation.classes[class.index()],
+            id,
+            node: &simulation.nodes[id.index()],
+        }
+    }
+
+    /// Runs the filters that most often refuse first.
+    pub fn passes(&self) -> Result<(), ()> {
+        self.resources()?;
+        self.spread()?;
+        self.pod_affinity()?;
+        self.obstacle()?;
+        self.cordon()?;
+        self.taints()?;
+        self.node_affinity()?;
+        self.host_ports()?;
+        self.single_pod_claims()?;
+        self.attach_limits()?;
+        self.volume_rules()
+    }
+
+    /// Runs the filters in the scheduler's order.
+    pub fn refusals(self) -> impl Iterator<Item = Refusal> + 's {
+        let filters: [Filter<'s>; 11] = [
+            Self::obstacle,
+            Self::cordon,
+            Self::taints,
+            Self::node_affinity,
+            Self::host_ports,
+            Self::resources,
+            Self::single_pod_claims,
+            Self::attach_limits,
+            Self::volume_rules,
+            Self::spread,
+            Self::pod_affinity,
+        ];
+        filters
+            .into_iter()
+            .filter_map(move |filter| filter(&self).err())
+    }
+
+    /// How many of these pods the node's free resources would hold.
+    pub fn room(&self) -> u32 {
+        let demand = self.class.footprint.demand.iter();
+        let room = demand
+            .map(|(id, wanted)| self.free(*id) / i128::from(*wanted))
+            .min();
+        room.unwrap_or(0).clamp(0, u32::MAX.into()) as u32
+    }
+
+    /// Expendable pods make way only for a pod that may preempt them.
+    fn loads(&self) -> impl Iterator<Item = &'s Load> {
+        let stays = self
+            .node
+            .expendable
+            .as_deref()
+            .filter(|_| self.class.spec.preemption == Preemption::Never);
+        [&self.node.load].into_iter().chain(stays)
+    }
+
+    fn free(&self, id: ResourceId) -> i128 {
+        self.node.allocatable.get(id) - self.loads().map(|load| load.used.get(id)).sum::<i128>()
+    }
+
+    fn obstacle<V: Verdict>(&self) -> Result<(), V> {
+        self.class
+            .obstacle
+            .as_ref()
+            .map_or(Ok(()), |obstacle| Err(V::refuse(|| obstacle.clone())))
+    }
+
+    fn cordon<V: Verdict>(&self) -> Result<(), V> {
+        let barred = self.node.site.node.cordoned
+            && self.simulation.cordon.repels(&self.class.spec.tolerations);
+        V::require(!barred, || Refusal::Cordoned)
+    }
+
+    fn taints<V: Verdict>(&self) -> Result<(), V> {
+        let untolerated = self.class.spec.untolerated(&self.node.site.node.taints);
+        untolerated.map_or(Ok(()), |taint| {
+            Err(V::refuse(|| Refusal::Taint {
+                taint: taint.clone(),
+            }))
+        })
+    }
+
+    fn node_affinity<V: Verdict>(&self) -> Result<(), V> {
+        let (spec, node) = (&self.class.spec, &self.node.site.node);
+        V::require(spec.selects(node), || {
+            let by_selector = spec.node_selector.first_unmet(&node.labels).cloned();
+            let unmet =
+                by_selector.or_else(|| first_unmet(spec.node_affinity.as_ref()?, &node.labels));
+            Refusal::NodeAffinity { unmet }
+        })
+    }
+
+    fn host_ports<V: Verdict>(&self) -> Result<(), V> {
+        self.class.footprint.ports.iter().try_for_each(|port| {
+            V::require(!self.loads().any(|load| load.blocks(port)), || {
+                Refusal::HostPort { port: *port }
+            })
+        })
+    }
+
+    fn resources<V: Verdict>(&self) -> Result<(), V> {
+        self.class
+            .footprint
+            .demand
+            .iter()
+            .try_for_each(|&(id, wanted)| {
+                let free = self.free(id);
+                V::require(i128::from(wanted) <= free, || Refusal::Insufficient {
+                    resource: self.simulation.resources.name(id).clone(),
+                    wanted: ResourceTable::quantity(id, wanted.into()),
+                    free: ResourceTable::quantity(id, free),
+                })
+            })
+    }
+
+    fn single_pod_claims<V: Verdict>(&self) -> Result<(), V> {
+        self.class
+            .footprint
+            .attachments
+            .contested
+            .iter()
+            .try_for_each(|claim| {
+                let holders = self
+                    .simulation
+                    .claim_holders
+                    .get(claim)
+                    .copied()
+                    .unwrap_or(0);
+                V::require(holders <= 0, || Refusal::ClaimInUse {
+                    claim: claim.clone(),
+                })
+            })
+    }
+
+    fn attach_limits<V: Verdict>(&self) -> Result<(), V> {
+        let volumes = &self.class.footprint.attachments.volumes;
+        self.node
+            .site
+            .attach_limits()
+            .iter()
+            .try_for_each(|(driver, limit)| {
+                let is_attached = |volume| self.loads().any(|load| load.has_shared(volume));
+                let new = volumes
+                    .iter()
+                    .filter(|volume| {
+                        volume.driver == *driver
+                            && !volume.shared_as.as_ref().is_some_and(is_attached)
+                    })
+                    .count() as i64;
+                let attached = || self.loads().map(|load| load.attached(driver)).sum::<i64>();
+                V::require(new == 0 || attached() + new <= i64::from(*limit), || {
+                    Refusal::AttachLimit {
+                        driver: driver.clone(),
+                        limit: *limit,
+                    }
+                })
+            })
+    }
+
+    fn volume_rules<V: Verdict>(&self) -> Result<(), V> {
+        self.class
+            .volume_rules
+            .iter()
+            .try_for_each(|rule| rule.check(&self.node.site.node))
+    }
+
+    fn spread<V: Verdict>(&self) -> Result<(), V> {
+        self.class
+            .peer_rules
+            .check_spread(&self.simulation.census, self.id, &self.node.site.node)
+    }
+
+    fn pod_affinity<V: Verdict>(&self) -> Result<(), V> {
+        self.class.peer_rules.check_affinity(
+            &self.simulation.census,
+            self.class.footprint.peer,
+            self.id,
+        )
+    }
+}

@@ -1,0 +1,263 @@
+//! A cluster, and the questions that can be put to it.
+
+mod what_if;
+
+use std::borrow::Cow;
+
+use plimsoll_model::{
+    Cluster, Effect, Name, Node, ObjectKey, Placement, Pod, Refusal, Resources, Taint, keys,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::what_if::Checkpoint;
+use self::what_if::Step;
+use crate::{
+    ClassId, NodeId,
+    census::{Census, Life, PeerRules, Selected},
+    class::{Class, ClassKey},
+    daemons::Daemon,
+    filters::Trial,
+    load::{Footprint, Load, ResourceTable, Totals},
+    site::Site,
+    volumes::Claims,
+};
+
+/// A cluster as the scheduler would see it, with what-ifs laid over it.
+///
+/// Methods panic on an id from another simulation, or of a node that was rolled back.
+pub struct Simulation<'c> {
+    pub(crate) nodes: Vec<NodeState<'c>>,
+    pub(crate) classes: Vec<Class>,
+    pub(crate) census: Census<'c>,
+    pub(crate) resources: ResourceTable,
+    /// How many pods hold each contested `ReadWriteOncePod` claim.
+    pub(crate) claim_holders: FxHashMap<ObjectKey, i64>,
+    /// The taint that a pod must tolerate to go on a cordoned node.
+    pub(crate) cordon: Taint,
+    node_ids: FxHashMap<Name, NodeId>,
+    class_ids: FxHashMap<ClassKey, ClassId>,
+    claims: Claims<'c>,
+    daemons: Vec<Daemon>,
+    expendable_cutoff: i32,
+    evicted: FxHashSet<ObjectKey>,
+    log: Vec<Step<'c>>,
+}
+
+pub(crate) struct NodeState<'c> {
+    pub site: Site<'c>,
+    pub allocatable: Totals,
+    pub load: Load,
+    /// What expendable pods hold. Few nodes have any.
+    pub expendable: Option<Box<Load>>,
+    bound: Vec<&'c Pod>,
+}
+
+impl<'c> Simulation<'c> {
+    /// Every node, with its bound pods, and with nominated pods as if they were bound.
+    ///
+    /// Pods of priority below `expendable_cutoff` are not counted, except that their resources,
+    /// ports and attachments stay taken for a pod that never preempts. `extra` are pods outside
+    /// the cluster that will be classified later, whose selectors must be known now.
+    pub fn new(cluster: &'c Cluster, expendable_cutoff: i32, extra: &[Pod]) -> Self {
+        let daemons: Vec<_> = cluster
+            .daemon_sets
+            .iter()
+            .filter(|(_, set)| set.spec.priority >= expendable_cutoff)
+            .map(|(key, set)| Daemon::new(key, set))
+            .collect();
+        let pods = cluster.pods.values().map(|pod| &**pod);
+        let (selected, claims) = survey(
+            cluster,
+            pods.chain(extra)
+                .chain(daemons.iter().map(|daemon| &daemon.0)),
+        );
+        let mut simulation = Self {
+            nodes: Vec::with_capacity(cluster.nodes.len()),
+            classes: Vec::new(),
+            census: Census::new(cluster, selected),
+            resources: ResourceTable::new(),
+            claim_holders: FxHashMap::default(),
+            cordon: Taint::new(keys::UNSCHEDULABLE_TAINT, "", Effect::NoSchedule),
+            node_ids: FxHashMap::default(),
+            class_ids: FxHashMap::default(),
+            claims,
+            daemons,
+            expendable_cutoff,
+            evicted: FxHashSet::default(),
+            log: Vec::new(),
+        };
+        for (name, node) in &cluster.nodes {
+            let drivers = cluster.csi_nodes.get(name).map_or(&[][..], Vec::as_slice);
+            simulation.push_node(Site::new(Cow::Borrowed(node), drivers));
+        }
+        for pod in cluster.pods.values() {
+            simulation.admit(pod);
+        }
+        simulation
+    }
+
+    fn push_node(&mut self, site: Site<'c>) -> NodeId {
+        let id = NodeId(self.nodes.len() as u32);
+        self.node_ids.insert(site.node.name.clone(), id);
+        self.census.join(id, &site.node);
+        self.nodes.push(NodeState {
+            allocatable: Totals::of(&self.resources.amounts(&site.node.allocatable)),
+            site,
+            load: Load::default(),
+            expendable: None,
+            bound: Vec::new(),
+        });
+        id
+    }
+
+    fn admit(&mut self, pod: &'c Pod) {
+        let Some(node) = self.home(pod) else {
+            return;
+        };
+        if pod.node().is_some() {
+            self.nodes[node.index()].bound.push(pod);
+        }
+        let footprint = self.footprint(pod, life(pod));
+        if self.is_expendable(pod) {
+            self.hold_expendable(&footprint, node, 1);
+        } else {
+            self.hold(&footprint, node, 1);
+            self.census.record(footprint.peer, node, 1);
+        }
+    }
+
+    fn home(&self, pod: &Pod) -> Option<NodeId> {
+        match &pod.placement {
+            Placement::Bound(node) | Placement::Nominated(node) => self.node_id(node),
+            _ => None,
+        }
+    }
+
+    fn is_expendable(&self, pod: &Pod) -> bool {
+        pod.spec.priority < self.expendable_cutoff
+    }
+
+    fn footprint(&mut self, pod: &Pod, life: Life) -> Footprint {
+        Footprint {
+            demand: self.resources.demand(&pod.spec.requests),
+            ports: pod.spec.host_ports.clone(),
+            attachments: self.claims.attachments(pod),
+            peer: self.census.peer(pod, life, &self.nodes),
+        }
+    }
+
+    fn hold(&mut self, footprint: &Footprint, node: NodeId, count: i32) {
+        self.nodes[node.index()].load.add(footprint, count.into());
+        for claim in &footprint.attachments.contested {
+            *self.claim_holders.entry(claim.clone()).or_default() += i64::from(count);
+        }
+    }
+
+    fn hold_expendable(&mut self, footprint: &Footprint, node: NodeId, count: i32) {
+        self.nodes[node.index()]
+            .expendable
+            .get_or_insert_default()
+            .add(footprint, count.into());
+    }
+
+    pub fn node_id(&self, name: &Name) -> Option<NodeId> {
+        self.node_ids.get(name).copied()
+    }
+
+    /// Real nodes in order of name, then added ones.
+    pub fn node_ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + Clone + use<> {
+        (0..self.nodes.len() as u32).map(NodeId)
+    }
+
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()].site.node
+    }
+
+    /// The pods that are really bound to a node, expendable ones too. What-ifs do not change it.
+    pub fn pods_on(&self, id: NodeId) -> &[&'c Pod] {
+        &self.nodes[id.index()].bound
+    }
+
+    /// What a node's pods request, with what-ifs and assumed DaemonSet pods.
+    pub fn requested(&self, id: NodeId) -> Resources {
+        self.resources.requests(&self.nodes[id.index()].load.used)
+    }
+
+    /// Gives the same id to pods that schedule alike. A bound pod is classified as its replacement
+    /// would be, with new ephemeral volumes. Ids survive a rollback.
+    pub fn classify(&mut self, pod: &Pod) -> ClassId {
+        let key = ClassKey {
+            spec: pod.spec.clone(),
+            peer: self.census.peer(pod, Life::Running, &self.nodes),
+            attachments: self.claims.attachments(pod),
+            volume_rules: self.claims.rules(pod),
+        };
+        if let Some(id) = self.class_ids.get(&key) {
+            return *id;
+        }
+        let peer_rules = self.census.rules(key.peer, &pod.spec, &self.nodes);
+        let unmodelled = pod.spec.unmodelled.as_ref().or(peer_rules.as_ref().err());
+        let obstacle = unmodelled
+            .map(|what| Refusal::Unmodelled { what: what.clone() })
+            .or_else(|| key.volume_rules.as_ref().err().cloned());
+        let class = Class {
+            spec: pod.spec.clone(),
+            footprint: self.footprint(pod, Life::Running),
+            volume_rules: key.volume_rules.clone().unwrap_or_default(),
+            peer_rules: peer_rules.unwrap_or_else(|_| PeerRules::default()),
+            obstacle,
+        };
+        let id = ClassId(self.classes.len() as u32);
+        self.classes.push(class);
+        self.class_ids.insert(key, id);
+        id
+    }
+
+    /// Why no node would help, such as a missing claim or something that is not modelled.
+    pub fn obstacle(&self, class: ClassId) -> Option<Refusal> {
+        self.classes[class.index()].obstacle.clone()
+    }
+
+    /// Whether a node that refuses this class goes on refusing it as pods and nodes are added.
+    pub fn is_independent(&self, class: ClassId) -> bool {
+        let spec = &self.classes[class.index()].spec;
+        spec.affinity.is_empty() && spec.spread.is_empty()
+    }
+
+    /// Allocates nothing, and takes no longer in a cluster with more pods.
+    pub fn fits(&self, class: ClassId, node: NodeId) -> bool {
+        Trial::new(self, class, node).passes().is_ok()
+    }
+
+    /// The objection that the scheduler would raise first.
+    pub fn refusal(&self, class: ClassId, node: NodeId) -> Option<Refusal> {
+        self.refusals(class, node).next()
+    }
+
+    /// One objection from each filter that has any, in the scheduler's order.
+    pub fn refusals(&self, class: ClassId, node: NodeId) -> impl Iterator<Item = Refusal> {
+        Trial::new(self, class, node).refusals()
+    }
+}
+
+/// What must be known of all pods before any can be counted.
+fn survey<'c, 'p>(
+    cluster: &'c Cluster,
+    pods: impl Iterator<Item = &'p Pod>,
+) -> (Selected, Claims<'c>) {
+    let (mut selected, mut claims) = (Selected::default(), Claims::new(cluster));
+    let mut last_spec = None;
+    for pod in pods {
+        if last_spec.replace(&pod.spec) != Some(&pod.spec) {
+            selected.add(&pod.spec);
+        }
+        claims.note_user(pod);
+    }
+    (selected, claims)
+}
+
+fn life(pod: &Pod) -> Life {
+    pod.deleted.map_or(Life::Running, |_| Life::Terminating)
+}
