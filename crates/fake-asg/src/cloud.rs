@@ -6,7 +6,10 @@ use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use jiff::Timestamp;
 use tokio::{net::TcpListener, sync::watch, time::Instant};
 
-use crate::{CloudEvent, CloudSpec, Entry, GroupView, Kubelet, SpecError, transport, world::World};
+use crate::{
+    CloudEvent, CloudSpec, Entry, GroupView, Kubelet, SpecError, spec::Account, transport,
+    world::World,
+};
 
 /// A running account. Clones share it.
 ///
@@ -25,9 +28,9 @@ struct Shared {
 impl FakeCloud {
     /// Starts the account, with its clock at `origin`.
     pub fn new(spec: &CloudSpec, seed: u64, origin: Timestamp) -> Result<Self, SpecError> {
-        spec.check()?;
+        let account = Account::new(spec)?;
         Ok(Self(Arc::new(Shared {
-            world: Mutex::new(World::new(spec, seed, origin)),
+            world: Mutex::new(World::new(account, seed, origin)),
             revision: watch::Sender::new(0),
             origin,
             started: Instant::now(),

@@ -149,6 +149,39 @@ pub enum CloudEvent {
     },
 }
 
+impl CloudEvent {
+    /// The group that the event names, if it names one.
+    pub fn group(&self) -> Option<&str> {
+        use CloudEvent::*;
+        match self {
+            NoCapacity(Shortage { group, .. })
+            | SlowLaunches { group, .. }
+            | NeverRegister { group, .. }
+            | SlowTermination { group, .. }
+            | Recover { group }
+            | SpotInterruption { group, .. }
+            | WriteTimesOut { group, .. } => group.as_deref(),
+            LateLaunch { group, .. }
+            | NewTemplateVersion { group, .. }
+            | SetDesired { group, .. }
+            | SetLimits { group, .. }
+            | InstanceRefresh { group, .. }
+            | ManagedUpdate { group, .. }
+            | Suspend { group, .. }
+            | Resume { group, .. } => Some(group),
+            KubeletStops { .. }
+            | LaggingReads { .. }
+            | Throttle { .. }
+            | Outage { .. }
+            | EnterStandby { .. }
+            | ExitStandby { .. }
+            | Protect { .. }
+            | Unprotect { .. }
+            | DenyActions { .. } => None,
+        }
+    }
+}
+
 fn one() -> u32 {
     1
 }

@@ -12,18 +12,20 @@ mod duration;
 mod event;
 mod journal;
 mod kubelet;
+mod pod;
 pub mod spec;
 mod transport;
 mod view;
 mod world;
 
 pub use self::{
-    boot::Machine,
+    boot::{Boot, Machine},
     cloud::FakeCloud,
     duration::GoDuration,
     event::{CloudEvent, FailureCause, FailureStatus, Moment, Shortage},
     journal::{CallOutcome, Chooser, Entry, Fact, LaunchCause, Writer},
     kubelet::Kubelet,
+    pod::PodBehaviour,
     spec::{CloudSpec, SpecError},
     view::{GroupView, InstanceView, Lifecycle},
 };

@@ -189,3 +189,36 @@ impl Default for InstanceTypeSpec {
         }
     }
 }
+
+impl ImageSpec {
+    pub fn root_device(&self) -> &'static str {
+        match self.platform {
+            Platform::Linux => "/dev/xvda",
+            Platform::Windows => "/dev/sda1",
+        }
+    }
+
+    pub(crate) fn root_size(&self) -> u32 {
+        self.root_size_gib
+            .unwrap_or(if self.platform == Platform::Windows {
+                50
+            } else {
+                20
+            })
+    }
+
+    pub(crate) fn is_root(&self, disk: &DiskSpec) -> bool {
+        disk.device
+            .as_deref()
+            .is_none_or(|device| device == self.root_device())
+    }
+}
+
+impl Architecture {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
+        }
+    }
+}

@@ -14,6 +14,7 @@
 //!         csi: [{driver: ebs.csi.aws.com, after: 20s}]
 //! ```
 
+mod account;
 mod check;
 mod group;
 mod launch;
@@ -24,7 +25,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{check::SpecError, group::*, launch::*, node::*, text::Text};
+pub(crate) use self::account::glob;
+pub use self::{
+    account::{Account, LaunchSource, Offer, node_name},
+    check::SpecError,
+    group::*,
+    launch::*,
+    node::*,
+    text::Text,
+};
 use crate::GoDuration;
 
 /// One region of one account.
