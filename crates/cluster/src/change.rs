@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use plimsoll_model::{
-    Budget, Claim, Controller, CsiDriver, DaemonSet, Labels, Node, ObjectKey, Pod, StorageClass,
-    Volume,
+    Budget, Claim, Controller, CsiDriver, DaemonSet, Labels, Node, ObjectKey, Pod, Problem,
+    Severity, StorageClass, Volume,
 };
 
 use crate::Kind;
@@ -70,6 +70,30 @@ impl Source {
         match self {
             Self::All(kind) => *kind,
             Self::ConfigMap(_) => Kind::ConfigMap,
+        }
+    }
+
+    /// What it means that this may not be read.
+    pub(crate) fn forbidden(&self) -> Problem {
+        let kind = self.kind();
+        let what = match self {
+            Self::ConfigMap(key) => format!("configmaps in {}", key.namespace),
+            Self::All(_) if kind.group().is_empty() => kind.resource().into(),
+            Self::All(_) => format!("{}.{}", kind.resource(), kind.group()),
+        };
+        let (severity, effect) = match self {
+            Self::ConfigMap(key) => (Severity::Warning, format!("{key} is taken to be absent")),
+            Self::All(Kind::Namespace) => (
+                Severity::Warning,
+                "pod affinity that selects namespaces by label cannot be judged".into(),
+            ),
+            Self::All(_) => (Severity::Error, "nothing is scaled".into()),
+        };
+        Problem {
+            severity,
+            code: crate::MISSING_PERMISSION,
+            message: format!("not permitted to list and watch {what}, so {effect}"),
+            fix: format!("grant list and watch on {what} to Plimsoll's service account"),
         }
     }
 }

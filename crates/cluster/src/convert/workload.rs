@@ -1,0 +1,82 @@
+//! Controllers, DaemonSets and disruption budgets.
+
+use plimsoll_model::{Budget, Controller, DaemonSet, Interned, Name, NodeSelector, NodeTerm, Test};
+use serde::Deserialize;
+
+use super::{
+    pod::PodOutline,
+    selector::{LabelSelector, Unknown},
+    wire::Metadata,
+};
+use crate::Kind;
+
+#[derive(Default, Deserialize)]
+pub(super) struct ControllerSpec {
+    replicas: Option<u32>,
+}
+
+impl ControllerSpec {
+    pub fn convert(&self, kind: Kind) -> Controller {
+        Controller {
+            replicas: (kind != Kind::Job).then(|| self.replicas.unwrap_or(1)),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct DaemonSetSpec<'a> {
+    #[serde(borrow)]
+    template: Option<PodOutline<'a>>,
+}
+
+impl DaemonSetSpec<'_> {
+    pub fn convert(self, namespace: &Name) -> DaemonSet {
+        let (metadata, template, status) = self.template.map(PodOutline::parts).unwrap_or_default();
+        let mut spec = template.convert(namespace, &metadata.labels, &status);
+        if let Some(only_node) = template.node_name.non_empty() {
+            let any_node = || NodeSelector([NodeTerm::default()].into());
+            for term in &mut spec.node_affinity.get_or_insert_with(any_node).0 {
+                let named = Test::In([only_node.clone()].into());
+                term.name = term.name.iter().cloned().chain([named]).collect();
+            }
+        }
+        DaemonSet {
+            labels: metadata.labels.labels(),
+            spec: Interned::new(spec),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct BudgetSpec<'a> {
+    #[serde(borrow)]
+    selector: Option<LabelSelector<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct BudgetStatus {
+    disruptions_allowed: Option<i32>,
+    observed_generation: Option<i64>,
+}
+
+pub(super) fn budget(
+    metadata: &Metadata<'_>,
+    spec: &BudgetSpec<'_>,
+    status: &BudgetStatus,
+) -> Result<Budget, Unknown> {
+    // The Eviction API refuses while the status is of an earlier spec.
+    let stale = status
+        .observed_generation
+        .zip(metadata.generation)
+        .is_some_and(|(seen, now)| seen < now);
+    let allowed = status.disruptions_allowed.filter(|_| !stale).unwrap_or(0);
+    Ok(Budget {
+        selector: spec
+            .selector
+            .as_ref()
+            .map(LabelSelector::convert)
+            .transpose()?,
+        disruptions_allowed: allowed.try_into().unwrap_or(0),
+    })
+}
