@@ -1,0 +1,185 @@
+//! A driver's state, for whoever watches it from another task.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use plimsoll_cluster::ClusterApi;
+use plimsoll_flags::Liveness;
+use plimsoll_model::{Group, Problem, Severity, Time, WaitReason};
+use plimsoll_planner::Report;
+use serde::Serialize;
+
+use crate::health::Health;
+
+const MAX_SAMPLES: usize = 4096;
+const MAX_DECISIONS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Standby,
+    Leader,
+    DryRun,
+}
+
+/// The size of things from one moment until the next sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Sample {
+    pub at: Time,
+    /// Summed over the managed groups, like `ready`.
+    pub desired: u32,
+    pub ready: u32,
+    pub pending: u32,
+}
+
+/// A line of the log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Decision {
+    pub at: Time,
+    /// See [`crate::Record::code`].
+    pub code: &'static str,
+    pub warning: bool,
+    pub text: String,
+}
+
+/// A view of a running driver. No call waits on the loop.
+#[derive(Clone)]
+pub struct Monitor {
+    api: Arc<dyn ClusterApi>,
+    state: Arc<Mutex<State>>,
+}
+
+pub(crate) struct State {
+    pub role: Role,
+    pub health: Health,
+    pub report: Option<Arc<Report>>,
+    pub groups: Vec<Arc<Group>>,
+    pub cluster_problems: Vec<Problem>,
+    pub provider_problems: Vec<Problem>,
+    history: VecDeque<Sample>,
+    decisions: VecDeque<Decision>,
+}
+
+impl Monitor {
+    pub(crate) fn new(api: Arc<dyn ClusterApi>, limits: Liveness) -> Self {
+        let state = State {
+            role: Role::Standby,
+            health: Health::new(limits),
+            report: None,
+            groups: Vec::new(),
+            cluster_problems: Vec::new(),
+            provider_problems: Vec::new(),
+            history: VecDeque::new(),
+            decisions: VecDeque::new(),
+        };
+        Self {
+            api,
+            state: Arc::new(Mutex::new(state)),
+        }
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn role(&self) -> Role {
+        self.state().role
+    }
+
+    /// The state after the latest decision; `None` on a standby and before the first.
+    pub fn report(&self) -> Option<Arc<Report>> {
+        self.state().report.clone()
+    }
+
+    pub fn groups(&self) -> Vec<Arc<Group>> {
+        self.state().groups.clone()
+    }
+
+    /// A sample for each recent change, oldest first.
+    pub fn history(&self) -> Vec<Sample> {
+        self.state().history.iter().copied().collect()
+    }
+
+    /// Recent decisions and faults, oldest first.
+    pub fn decisions(&self) -> Vec<Decision> {
+        self.state().decisions.iter().cloned().collect()
+    }
+
+    /// Problems that belong to no one group. Those of groups are in the report.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = self.cluster_problems();
+        problems.extend_from_slice(&self.state().provider_problems);
+        problems
+    }
+
+    fn cluster_problems(&self) -> Vec<Problem> {
+        let mut problems = self.api.problems();
+        problems.extend_from_slice(&self.state().cluster_problems);
+        problems
+    }
+
+    /// The health check. An error says what is wrong.
+    pub fn health(&self) -> Result<(), String> {
+        let errors: Vec<_> = self
+            .cluster_problems()
+            .into_iter()
+            .filter(|problem| problem.severity == Severity::Error)
+            .map(|problem| problem.message)
+            .collect();
+        if !errors.is_empty() {
+            return Err(errors.join("; "));
+        }
+        let state = self.state();
+        state.health.check(state.role != Role::Standby)
+    }
+}
+
+impl State {
+    pub fn publish(&mut self, report: Arc<Report>) {
+        let sample = Sample::of(&report);
+        let last = self.history.back().copied();
+        if last.is_none_or(|last| {
+            Sample {
+                at: last.at,
+                ..sample
+            } != last
+        }) {
+            if last.is_some_and(|last| last.at.unix_seconds() == sample.at.unix_seconds()) {
+                self.history.pop_back();
+            }
+            push_bounded(&mut self.history, sample, MAX_SAMPLES);
+        }
+        self.report = Some(report);
+    }
+
+    pub fn decided(&mut self, decision: Decision) {
+        push_bounded(&mut self.decisions, decision, MAX_DECISIONS);
+    }
+}
+
+impl Sample {
+    fn of(report: &Report) -> Self {
+        let pending = report
+            .waiting
+            .iter()
+            .filter(|waiting| waiting.reason != WaitReason::Gated);
+        Self {
+            at: report.at,
+            desired: report
+                .groups
+                .iter()
+                .fold(0, |sum, group| group.desired.saturating_add(sum)),
+            ready: report.groups.iter().map(|group| group.counts.ready).sum(),
+            pending: pending.map(|waiting| waiting.pods.len() as u32).sum(),
+        }
+    }
+}
+
+fn push_bounded<T>(items: &mut VecDeque<T>, item: T, max: usize) {
+    if items.len() == max {
+        items.pop_front();
+    }
+    items.push_back(item);
+}

@@ -1,0 +1,63 @@
+//! When to plan next.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// Long enough for a burst of changes to arrive together.
+pub(crate) const SOON: Duration = Duration::from_millis(20);
+/// After a failure, so that one that comes back at once cannot spin the loop.
+pub(crate) const AFTER_FAILURE: Duration = Duration::from_secs(1);
+
+/// The rest after a decision, as a multiple of its length. That leaves most of a small CPU limit
+/// to the watches.
+const REST_FACTOR: u32 = 3;
+const MAX_REST: Duration = Duration::from_secs(10);
+/// Keeps a far-off time within what an `Instant` can hold.
+const MAX_SLEEP: Duration = Duration::from_hours(24);
+
+pub(crate) struct Pace {
+    wanted: Option<Instant>,
+    rested: Instant,
+}
+
+impl Pace {
+    pub fn at_once() -> Self {
+        let now = Instant::now();
+        Self {
+            wanted: Some(now),
+            rested: now,
+        }
+    }
+
+    pub fn plan_within(&mut self, delay: Duration) {
+        let at = Instant::now() + delay.min(MAX_SLEEP);
+        self.wanted = Some(self.wanted.map_or(at, |wanted| wanted.min(at)));
+    }
+
+    pub fn planned(&mut self, took: Duration) {
+        self.wanted = None;
+        self.rested = Instant::now() + (took * REST_FACTOR).clamp(SOON, MAX_REST);
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        self.wanted.map(|wanted| wanted.max(self.rested))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_earliest_wish_wins_but_a_slow_decision_earns_a_rest() {
+        let (mut pace, now) = (Pace::at_once(), Instant::now());
+        pace.planned(Duration::from_secs(1));
+        assert_eq!(pace.due(), None);
+        pace.plan_within(Duration::from_secs(5));
+        pace.plan_within(Duration::MAX);
+        assert_eq!(pace.due(), Some(now + Duration::from_secs(5)));
+        pace.plan_within(SOON);
+        assert_eq!(pace.due(), Some(now + Duration::from_secs(3)));
+    }
+}

@@ -1,0 +1,301 @@
+//! One term of leadership: its planner, and the work that comes of its plans.
+
+mod tasks;
+
+use std::{sync::Arc, time::Duration};
+
+use plimsoll_cluster::Term;
+use plimsoll_flags::Config;
+use plimsoll_model::{Cluster, Placement, WriteError};
+use plimsoll_planner::{Action, Outcome, Plan, Planner, Report};
+pub(crate) use tasks::Done;
+use tokio::{task::JoinSet, time::Instant};
+
+use crate::{
+    Milestone, Ports, Record, act,
+    dry_run::Comparison,
+    pace::{AFTER_FAILURE, Pace, SOON},
+    poll::Poller,
+    queue::Queue,
+    reasons::{self, Told},
+    record::group_of,
+    reporter::Reporter,
+    status::StatusWriter,
+};
+
+/// Events expire after an hour, so those that explain a standing state are repeated.
+const REMINDER_PERIOD: Duration = Duration::from_mins(15);
+
+/// What outlives a session and is lent to it.
+pub(crate) struct Context<'a> {
+    pub cluster: &'a Cluster,
+    pub reporter: &'a mut Reporter,
+    pub poller: &'a mut Poller,
+}
+
+pub(crate) struct Session {
+    pub term: Term,
+    pub pace: Pace,
+    ports: Ports,
+    planner: Planner,
+    queue: Queue,
+    tasks: JoinSet<Done>,
+    /// When the intents may next be saved; `None` while a save is in flight.
+    next_save: Option<Instant>,
+    asking: bool,
+    recall: Recall,
+    status: Option<StatusWriter>,
+    dry_run: Option<Comparison>,
+    report: Option<Arc<Report>>,
+    told: Told,
+    reminded: Instant,
+    /// It starts nothing more, and ends with its last task.
+    closing: bool,
+}
+
+/// How far the reading of what earlier leaders learned has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Recall {
+    /// The first decision waits for the first attempt.
+    Awaited,
+    /// What is stored must not be overwritten until it has been read.
+    Failed,
+    Done,
+}
+
+impl Session {
+    /// `learned` is what this process knew in its last term.
+    pub fn begin(
+        term: Term,
+        (config, seed): (&Config, u64),
+        ports: &Ports,
+        learned: Option<&str>,
+        reporter: &mut Reporter,
+    ) -> Self {
+        let mut planner = Planner::new(config.planner.clone(), ports.provider.conventions(), seed);
+        if let Some(Err(error)) = ports
+            .leadership
+            .load_state()
+            .map(|state| planner.restore_intents(&state, ports.clock.now()))
+        {
+            reporter.failed("read the state on the Lease", error);
+        }
+        let mut session = Self {
+            term,
+            pace: Pace::at_once(),
+            ports: ports.clone(),
+            queue: Queue::new(planner.intents()),
+            planner,
+            tasks: JoinSet::new(),
+            next_save: Some(Instant::now()),
+            asking: false,
+            recall: Recall::Done,
+            status: (config.reporting.write_status && !config.dry_run).then(StatusWriter::default),
+            dry_run: config.dry_run.then(Comparison::default),
+            report: None,
+            told: Told::default(),
+            reminded: Instant::now(),
+            closing: false,
+        };
+        if config.reporting.write_status {
+            session.recall = Recall::Awaited;
+            session.read_learned();
+        } else if let Some(learned) = learned {
+            session.restore_learned(learned, reporter);
+        }
+        session
+    }
+
+    fn restore_learned(&mut self, text: &str, reporter: &mut Reporter) {
+        if let Err(error) = self.planner.restore_learned(text) {
+            reporter.failed("read what nodes have taught", error);
+        }
+    }
+
+    pub fn learned(&self) -> String {
+        self.planner.learned()
+    }
+
+    /// Does what is due, and says when something next will be.
+    pub fn turn(&mut self, context: &mut Context<'_>) -> Option<Instant> {
+        if self.closing || self.recall == Recall::Awaited {
+            return None;
+        }
+        let is_due = |due: Option<Instant>| due.is_some_and(|due| due <= Instant::now());
+        if is_due(self.pace.due()) {
+            self.plan(context);
+        }
+        if is_due(self.save_due()) {
+            self.save_intents();
+        }
+        self.start_actions(context);
+        if is_due(self.status_due()) {
+            self.write_status(context);
+        }
+        if is_due(Some(self.reminded + REMINDER_PERIOD)) {
+            self.remind(context);
+        }
+        [self.pace.due(), self.save_due(), self.status_due()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn save_due(&self) -> Option<Instant> {
+        self.queue.unsaved().and(self.next_save)
+    }
+
+    fn status_due(&self) -> Option<Instant> {
+        self.status.as_ref()?.due()
+    }
+
+    fn plan(&mut self, context: &mut Context<'_>) {
+        let (started, now) = (Instant::now(), self.ports.clock.now());
+        let groups = self.ports.provider.groups();
+        let Plan {
+            actions,
+            notices,
+            question,
+            changing,
+            wake_at,
+        } = self.planner.plan(context.cluster, &groups, now);
+        context.poller.follow(&changing);
+        if let Some(question) = question {
+            self.ask(question);
+        }
+        if let Some(comparison) = &mut self.dry_run {
+            let mut records: Vec<_> = notices
+                .into_iter()
+                .filter_map(|notice| comparison.notice(notice, now))
+                .collect();
+            for action in actions {
+                records.extend(comparison.action(&action, now));
+                self.planner.record(
+                    &action,
+                    &act::not_attempted(&action, "this is a dry run"),
+                    now,
+                );
+            }
+            records
+                .iter()
+                .for_each(|record| context.reporter.tell(record));
+        } else {
+            for notice in notices {
+                context
+                    .reporter
+                    .announce(&Record::Noticed(notice), context.cluster);
+            }
+            self.queue.push(self.planner.intents(), actions);
+        }
+        self.publish(context);
+        let took = started.elapsed();
+        context.reporter.tell(&Record::Planned { took });
+        self.pace.planned(took);
+        if let Some(wake_at) = wake_at {
+            self.pace.plan_within(wake_at.since(self.ports.clock.now()));
+        }
+    }
+
+    fn publish(&mut self, context: &mut Context<'_>) {
+        let report = Arc::new(self.planner.report().clone());
+        for record in self.told.news(
+            self.report.as_deref(),
+            &report,
+            &self.ports.provider.problems(),
+        ) {
+            context.reporter.announce(&record, context.cluster);
+        }
+        context.reporter.monitor.state().publish(report.clone());
+        self.report = Some(report);
+        if let Some(status) = &mut self.status {
+            status.planned();
+        }
+    }
+
+    fn remind(&mut self, context: &Context<'_>) {
+        self.reminded = Instant::now();
+        for record in self
+            .report
+            .iter()
+            .flat_map(|report| reasons::standing(report))
+        {
+            context.reporter.emit(&record, context.cluster);
+        }
+    }
+
+    pub fn groups_read(&mut self, reporter: &mut Reporter) {
+        if let Some(comparison) = &mut self.dry_run {
+            for record in comparison.compare(&self.ports.provider.groups(), self.ports.clock.now())
+            {
+                reporter.tell(&record);
+            }
+        }
+    }
+
+    /// Gives the planner an action's outcome, and tells of it.
+    fn settle(&mut self, action: Action, outcome: Outcome, context: &mut Context<'_>) {
+        let now = self.ports.clock.now();
+        self.planner.record(&action, &outcome, now);
+        self.pace.plan_within(match outcome {
+            Outcome::WriteFailed(_) | Outcome::Failed(_) | Outcome::BudgetRefused(_) => {
+                AFTER_FAILURE
+            }
+            _ => SOON,
+        });
+        if let (Some(group), Outcome::Resized(_) | Outcome::WriteFailed(WriteError::Unknown(_))) =
+            (group_of(&action), &outcome)
+        {
+            context.poller.wrote_to(group);
+        }
+        if let (Action::Grow(purchase), Outcome::Resized(_)) = (&action, &outcome) {
+            for pod in purchase
+                .pods
+                .iter()
+                .filter_map(|key| context.cluster.pods.get(key))
+            {
+                if let Placement::Unschedulable { since } = pod.placement {
+                    context.reporter.tell(&Record::Waited {
+                        until: Milestone::Purchase,
+                        time: now.since(since),
+                    });
+                }
+            }
+        }
+        context
+            .reporter
+            .announce(&Record::Acted { action, outcome }, context.cluster);
+    }
+
+    /// Gives up what has not started. What has started runs to its end, as a write that is cut
+    /// off leaves its outcome unknown.
+    pub fn close(&mut self) {
+        self.closing = true;
+        for action in self.queue.clear() {
+            let outcome = act::not_attempted(&action, "this replica has stopped leading");
+            self.planner
+                .record(&action, &outcome, self.ports.clock.now());
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.closing && self.tasks.is_empty()
+    }
+
+    /// Closes, and leaves the next leader all that this one knows.
+    pub async fn hand_over(&mut self, context: &mut Context<'_>) {
+        self.close();
+        self.finish_tasks(context).await;
+        if self.dry_run.is_none() && self.ports.leadership.may_write() {
+            self.queue.push(self.planner.intents(), Vec::new());
+            self.save_intents();
+            self.write_status(context);
+            self.finish_tasks(context).await;
+        }
+    }
+
+    async fn finish_tasks(&mut self, context: &mut Context<'_>) {
+        while let Some(done) = self.next().await {
+            self.finished(done, context);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The calls that a session makes beside the loop, and what it does with their results.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use plimsoll_cluster::ApiError;
+use plimsoll_model::{GroupId, WriteError};
+use plimsoll_planner::{Action, Outcome, Question};
+use tokio::time::{Instant, timeout};
+
+use super::{Context, Recall, Session};
+use crate::{
+    act, joined,
+    pace::{AFTER_FAILURE, SOON},
+    queue::Revision,
+    status::LEARNED_KEY,
+};
+
+const EXPANDER_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) enum Done {
+    Acted(Box<Action>, Outcome),
+    Saved(Revision, Result<(), ApiError>),
+    Answered(Result<Vec<GroupId>, String>),
+    Recalled(Result<BTreeMap<String, String>, ApiError>),
+    StatusWritten(Result<(), ApiError>),
+}
+
+impl Session {
+    /// The next task to end; `None` if there is none. Safe to cancel.
+    pub async fn next(&mut self) -> Option<Done> {
+        joined(self.tasks.join_next().await?)
+    }
+
+    pub(super) fn start_actions(&mut self, context: &Context<'_>) {
+        for action in self.queue.start() {
+            let stale = act::has_registered_since(&action, &self.ports, context.cluster);
+            let ports = self.ports.clone();
+            self.tasks.spawn(async move {
+                let outcome = match stale {
+                    true => Outcome::WriteFailed(WriteError::Stale),
+                    false => act::perform(&ports, &action).await,
+                };
+                Done::Acted(Box::new(action), outcome)
+            });
+        }
+    }
+
+    pub(super) fn save_intents(&mut self) {
+        if let Some((revision, intents)) = self.queue.unsaved() {
+            let (leadership, intents) = (self.ports.leadership.clone(), intents.to_owned());
+            self.next_save = None;
+            self.tasks
+                .spawn(async move { Done::Saved(revision, leadership.save_state(&intents).await) });
+        }
+    }
+
+    pub(super) fn ask(&mut self, question: Question) {
+        if std::mem::replace(&mut self.asking, true) {
+            return;
+        }
+        let expander = self.ports.expander.clone();
+        self.tasks.spawn(async move {
+            Done::Answered(match expander {
+                Some(expander) => timeout(EXPANDER_TIMEOUT, expander.choose(&question))
+                    .await
+                    .unwrap_or_else(|_| Err(format!("no answer in {EXPANDER_TIMEOUT:?}"))),
+                None => Err("none is connected".into()),
+            })
+        });
+    }
+
+    pub(super) fn read_learned(&mut self) {
+        let api = self.ports.api.clone();
+        self.tasks
+            .spawn(async move { Done::Recalled(api.read_status().await) });
+    }
+
+    pub(super) fn write_status(&mut self, context: &mut Context<'_>) {
+        let (Some(writer), Some(report)) = (&mut self.status, &self.report) else {
+            return;
+        };
+        let learned = (self.recall == Recall::Done).then(|| self.planner.learned());
+        let groups = self.ports.provider.groups();
+        match writer.prepare(
+            (report, context.cluster, &groups),
+            learned,
+            self.ports.clock.now(),
+        ) {
+            Ok(None) => {}
+            Ok(Some(status)) => {
+                let api = self.ports.api.clone();
+                self.tasks
+                    .spawn(async move { Done::StatusWritten(api.write_status(&status).await) });
+            }
+            Err(error) => context.reporter.failed("render the status", error),
+        }
+    }
+
+    pub fn finished(&mut self, done: Done, context: &mut Context<'_>) {
+        match done {
+            Done::Acted(action, outcome) => {
+                self.queue.finished(&action);
+                self.settle(*action, outcome, context);
+            }
+            Done::Saved(revision, Ok(())) => {
+                self.next_save = Some(Instant::now());
+                self.queue.saved(revision);
+            }
+            Done::Saved(revision, Err(error)) => {
+                self.next_save = Some(Instant::now() + AFTER_FAILURE);
+                context.reporter.failed("save state on the Lease", error);
+                for action in self.queue.save_failed(revision) {
+                    let outcome =
+                        act::not_attempted(&action, "the intent could not be saved first");
+                    self.settle(action, outcome, context);
+                }
+            }
+            Done::Answered(answer) => {
+                if let Err(error) = &answer {
+                    context
+                        .reporter
+                        .failed("ask the gRPC expander, so every option stays", error);
+                }
+                self.asking = false;
+                self.planner.answer(answer.unwrap_or_default());
+                self.pace.plan_within(SOON);
+            }
+            Done::Recalled(Ok(data)) if self.recall != Recall::Done => {
+                self.recall = Recall::Done;
+                if let Some(learned) = data.get(LEARNED_KEY) {
+                    self.restore_learned(learned, context.reporter);
+                    self.pace.plan_within(SOON);
+                }
+            }
+            Done::Recalled(Err(error)) if self.recall == Recall::Awaited => {
+                self.recall = Recall::Failed;
+                context.reporter.failed("read the status ConfigMap", error);
+            }
+            Done::Recalled(_) => {}
+            Done::StatusWritten(result) => self.status_written(result, context),
+        }
+    }
+
+    fn status_written(&mut self, result: Result<(), ApiError>, context: &mut Context<'_>) {
+        if let Some(writer) = &mut self.status {
+            writer.ended(result.is_ok());
+        }
+        match result {
+            Ok(()) if self.recall == Recall::Failed && !self.closing => self.read_learned(),
+            Ok(()) | Err(ApiError::Fenced) => {}
+            Err(error) => context.reporter.failed("write the status ConfigMap", error),
+        }
+    }
+}
