@@ -1,3 +1,8 @@
 //! Replays scenarios on real components.
+//!
+//! [`suite`] chooses the scenarios and reports on them, [`rig`] sets a [`stage`] for each, and
+//! the replay plays it there.
 
+pub mod rig;
 pub mod stage;
+pub mod suite;

@@ -1,3 +1,44 @@
-//! Replays scenarios on real components.
+//! The program behind `cargo xtask e2e` and `cargo xtask difftest`.
 
-fn main() {}
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use plimsoll_e2e::suite::{self, UsageError};
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(Parser)]
+enum Task {
+    /// Replay scenarios on kind, or on a local control plane
+    #[command(bin_name = "cargo xtask e2e")]
+    Replay(suite::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    run_until_interrupted(Task::parse())
+        .await
+        .unwrap_or_else(|error| {
+            eprintln!("error: {error:#}");
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        })
+}
+
+/// Dropping the task stops all that it started.
+async fn run_until_interrupted(task: Task) -> Result<ExitCode> {
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    let task = async {
+        match task {
+            Task::Replay(args) => suite::run(args).await,
+        }
+    };
+    Ok(tokio::select! {
+        biased;
+        _ = interrupt.recv() => ExitCode::from(130),
+        _ = terminate.recv() => ExitCode::from(143),
+        passed = task => if passed? { ExitCode::SUCCESS } else { ExitCode::FAILURE },
+    })
+}

@@ -37,6 +37,9 @@ pub trait Stage: Send {
     /// Stops Plimsoll with `SIGTERM`, and returns once it is gone.
     async fn stop_plimsoll(&mut self) -> Result<()>;
 
+    /// Stops Plimsoll with `SIGKILL`, and returns once it is gone.
+    async fn kill_plimsoll(&mut self) -> Result<()>;
+
     /// Fails if Plimsoll or a part of the cluster has stopped by itself.
     async fn check(&mut self) -> Result<()>;
 

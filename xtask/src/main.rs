@@ -5,6 +5,7 @@ mod image;
 mod workspace;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::Result;
@@ -80,9 +81,9 @@ fn test(args: &[OsString]) -> Result<()> {
 fn e2e(args: &[OsString]) -> Result<()> {
     // The harness finds the controller beside itself.
     let bin = build(Profile::Dev, &["plimsoll", "plimsoll-e2e"])?;
-    run(offline(&mut Command::new(bin.join("plimsoll-e2e")))
-        .arg("replay")
-        .args(args))
+    let mut harness = Command::new(bin.join("plimsoll-e2e"));
+    // In place of xtask, so that after Ctrl-C the prompt waits for the cleanup.
+    Err(offline(&mut harness).arg("replay").args(args).exec().into())
 }
 
 fn difftest(args: &[OsString]) -> Result<()> {

@@ -41,7 +41,7 @@ async fn it_enforces_rbac_schedules_restarts_and_cleans_up() {
             .status
             .and_then(|status| status.conditions))
     };
-    let conditions = wait_for("the scheduler's verdict", limit, || verdict())
+    let conditions = wait_for("the scheduler's verdict", limit, verdict)
         .await
         .unwrap();
     assert_eq!(conditions[0].reason.as_deref(), Some("Unschedulable"));

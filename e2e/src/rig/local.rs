@@ -1,0 +1,130 @@
+//! The local rig: a new control plane for each scenario, and Plimsoll as a process beside it.
+
+use std::net::{IpAddr, Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use plimsoll_control_plane::{ControlPlane, Daemon, Options, free_port, wait_for};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{NAMESPACE, Rig, aws_environment, objects, repository};
+use crate::stage::{Launch, Stage};
+
+const LIMIT: Duration = Duration::from_secs(60);
+
+/// The stage of one scenario on the local rig.
+pub struct LocalStage {
+    plimsoll: Option<Daemon>,
+    plane: ControlPlane,
+    binary: PathBuf,
+    kubeconfig: PathBuf,
+    folder: PathBuf,
+}
+
+impl LocalStage {
+    /// `binary` gets exactly the permissions that the shipped manifest grants. Logs go to `folder`.
+    pub async fn new(binary: &Path, folder: &Path) -> Result<Self> {
+        let plane = ControlPlane::start(Options {
+            logs: Some(folder.to_owned()),
+            ..Options::full()
+        })
+        .await?;
+        for object in objects::read_manifest(&repository("crates/controller/deploy/plimsoll.yaml"))?
+        {
+            if objects::kind_of(&object).contains("Role") {
+                objects::create(&plane.client(), &object).await?;
+            }
+        }
+        let kubeconfig = plane
+            .service_account_kubeconfig(NAMESPACE, "plimsoll")
+            .await?;
+        Ok(Self {
+            plimsoll: None,
+            plane,
+            binary: binary.to_owned(),
+            kubeconfig,
+            folder: folder.to_owned(),
+        })
+    }
+}
+
+#[async_trait]
+impl Stage for LocalStage {
+    fn client(&self) -> kube::Client {
+        self.plane.client()
+    }
+
+    fn host_address(&self) -> IpAddr {
+        Ipv4Addr::LOCALHOST.into()
+    }
+
+    fn emulator(&self) -> Option<&str> {
+        None
+    }
+
+    async fn start_plimsoll(&mut self, launch: &Launch) -> Result<()> {
+        let address = format!("127.0.0.1:{}", free_port()?);
+        let mut command = Command::new(&self.binary);
+        command
+            .env_clear()
+            .envs(aws_environment(launch))
+            .args(&launch.flags);
+        command.arg(format!("--kubeconfig={}", self.kubeconfig.display()));
+        command.args([&format!("--address={address}"), "--status-page-address="]);
+        let plimsoll = self.plimsoll.insert(Daemon::spawn(
+            &mut command,
+            &self.folder.join("plimsoll.log"),
+        )?);
+        wait_for("Plimsoll to serve HTTP", LIMIT, || {
+            std::future::ready(
+                plimsoll
+                    .check()
+                    .map(|()| TcpStream::connect(&address).ok().map(drop)),
+            )
+        })
+        .await
+    }
+
+    async fn stop_plimsoll(&mut self) -> Result<()> {
+        let Some(mut plimsoll) = self.plimsoll.take() else {
+            return Ok(());
+        };
+        plimsoll.check()?;
+        let id = Pid::from_raw(plimsoll.id().try_into()?).context("Plimsoll has no process id")?;
+        kill_process(id, Signal::TERM)?;
+        wait_for("Plimsoll to stop", LIMIT, || {
+            std::future::ready(Ok(plimsoll.check().err().map(drop)))
+        })
+        .await
+    }
+
+    async fn kill_plimsoll(&mut self) -> Result<()> {
+        self.plimsoll
+            .take()
+            .map_or(Ok(()), |mut plimsoll| plimsoll.check())
+    }
+
+    async fn check(&mut self) -> Result<()> {
+        self.plane.check()?;
+        self.plimsoll.as_mut().map_or(Ok(()), Daemon::check)
+    }
+
+    async fn stop_api_server(&mut self) -> Result<()> {
+        self.plane.stop_api_server();
+        Ok(())
+    }
+
+    async fn start_api_server(&mut self) -> Result<()> {
+        self.plane.start_api_server().await
+    }
+}
+
+#[async_trait]
+impl Rig for LocalStage {
+    async fn save_evidence(&mut self) -> Result<()> {
+        objects::save(&self.client(), &self.folder).await
+    }
+}

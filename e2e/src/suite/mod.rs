@@ -1,0 +1,158 @@
+//! `cargo xtask e2e`: choose the scenarios, play each on a rig, and report.
+
+mod args;
+mod case;
+mod results;
+mod selection;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
+use plimsoll_control_plane::tools::Toolset;
+
+pub use self::{args::Args, selection::UsageError};
+use self::{
+    args::RealRig,
+    case::{Case, Evidence},
+    results::Row,
+    selection::Library,
+};
+use crate::rig::{self, Deployment, Emulator, Engine, KindCluster, LocalStage};
+
+/// It grows and shrinks a group, which is what a drop-in replacement must be seen to do.
+const DROP_IN_SCENARIO: &str = "grow-and-shrink";
+
+/// Does what `args` ask, and returns whether everything passed.
+pub async fn run(args: Args) -> Result<bool> {
+    let cases = choose(&args)?;
+    if args.list {
+        cases.iter().for_each(|case| println!("{}", case.name()));
+        return Ok(true);
+    }
+    let rig = plimsoll_scenario::Rig::from(args.rig).to_string();
+    let folder = args
+        .output
+        .clone()
+        .unwrap_or(beside_harness("../e2e")?)
+        .join(&rig);
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let evidence = Evidence {
+        root: folder.canonicalize()?,
+        keep_passed: args.keep,
+    };
+    let rows = match args.rig {
+        RealRig::Kind => on_kind(&args, &cases, &evidence).await?,
+        RealRig::Local => on_local(&args, &cases, &evidence).await?,
+    };
+    if !args.prepare {
+        fs::write(
+            evidence.root.join("junit.xml"),
+            results::junit(&rig, &rows)?,
+        )?;
+        println!("\n{}", results::table(&rows));
+    }
+    Ok(rows.iter().all(Row::passed))
+}
+
+fn choose(args: &Args) -> Result<Vec<Case>, UsageError> {
+    let needs_kind =
+        args.aws_image.is_some() || args.aws_endpoint.is_some() || args.deploy != Deployment::Chart;
+    if needs_kind && args.rig != RealRig::Kind {
+        return Err(UsageError(
+            "--aws-image, --aws-endpoint and --deploy need the kind rig".into(),
+        ));
+    }
+    let (library, rig) = (
+        Library::load(&rig::repository("e2e/scenarios"))?,
+        args.rig.into(),
+    );
+    let scenarios = if args.all {
+        library.all(rig)
+    } else {
+        library.select(&args.scenarios, rig)?
+    };
+    let case = |scenario, deployment| Case {
+        scenario,
+        deployment,
+    };
+    let mut cases: Vec<_> = scenarios
+        .into_iter()
+        .map(|scenario| case(scenario, args.deploy))
+        .collect();
+    if args.rig == RealRig::Kind && args.scenarios.is_empty() && args.deploy == Deployment::Chart {
+        let main_form = library.named(DROP_IN_SCENARIO, rig)?.swap_remove(0);
+        cases.push(case(main_form, Deployment::DropIn));
+    }
+    Ok(cases)
+}
+
+async fn on_local(args: &Args, cases: &[Case], evidence: &Evidence) -> Result<Vec<Row>> {
+    Toolset::ControlPlane.install().await?;
+    if args.prepare {
+        return Ok(Vec::new());
+    }
+    let binary = beside_harness("plimsoll")?;
+    let plays = cases.iter().map(|case| {
+        evidence.record(case.name(), async |folder| {
+            case.play(LocalStage::new(&binary, folder).await?, evidence, folder)
+                .await
+        })
+    });
+    let mut rows: Vec<Row> = stream::iter(plays)
+        .buffer_unordered(args.jobs.get())
+        .collect()
+        .await;
+    rows.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(rows)
+}
+
+async fn on_kind(args: &Args, cases: &[Case], evidence: &Evidence) -> Result<Vec<Row>> {
+    let engine = Engine::start(args.images, &evidence.root).await?;
+    let emulator = match (&args.aws_endpoint, &args.aws_image) {
+        (Some(endpoint), _) => Emulator::Endpoint(endpoint.clone()),
+        (None, Some(image)) => Emulator::pull(&engine, image).await?,
+        (None, None) => Emulator::Image(args.images.emulator(&engine).await?),
+    };
+    if args.prepare {
+        return KindCluster::prepare(&engine, args.images)
+            .await
+            .map(|_| Vec::new());
+    }
+    let cluster = KindCluster::create(&engine, args.images, &beside_harness("plimsoll")?).await?;
+    let mut rows = Vec::new();
+    for case in cases {
+        let attempt = async |folder: &Path| {
+            cluster.clear().await?;
+            let play = async |url: Option<&str>| {
+                case.play(
+                    cluster.stage(case.deployment, url, folder),
+                    evidence,
+                    folder,
+                )
+                .await
+            };
+            match case.scenario.emulator {
+                true => {
+                    emulator
+                        .lend(&engine, &case.scenario.aws, folder, async |url| {
+                            play(Some(url)).await
+                        })
+                        .await
+                }
+                false => play(None).await,
+            }
+        };
+        rows.push(evidence.record(case.name(), attempt).await);
+    }
+    if args.keep {
+        eprintln!("\nThe cluster is still running:\n{}", cluster.keep());
+    }
+    Ok(rows)
+}
+
+/// xtask builds the controller into the same folder as this program.
+fn beside_harness(name: &str) -> Result<PathBuf> {
+    Ok(env::current_exe()?.with_file_name(name))
+}
