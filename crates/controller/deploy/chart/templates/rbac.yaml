@@ -28,7 +28,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csidrivers, csinodes, storageclasses, volumeattachments]
+    resources: [csinodes, storageclasses]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,66 @@
+# Prometheus alert rules. They expect Plimsoll to be scraped as the job `plimsoll`.
+groups:
+  - name: plimsoll
+    rules:
+      - alert: PlimsollHasNoLeader
+        expr: absent(plimsoll_leader{job="plimsoll"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica holds the lease, so the cluster neither grows nor shrinks.
+          description: Check that the pods run, and that Cluster Autoscaler does not hold the lease.
+      - alert: PlimsollUnhealthy
+        expr: plimsoll_healthy == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.pod }} fails its health check."
+          description: The body of /health-check names the cause, such as a missing permission.
+      - alert: PlimsollClusterUnsafeToScale
+        expr: cluster_autoscaler_cluster_safe_to_autoscale{job="plimsoll"} == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Too many nodes are unready, so scaling is paused.
+          description: Find out why with `kubectl get nodes`.
+      - alert: PlimsollPodsStuck
+        expr: plimsoll_stuck_pods > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} pending pods have no node coming."
+          description: "`plimsoll explain pod NAME` and the pod's events give the reason."
+      - alert: PlimsollDemandUnfilled
+        expr: plimsoll_unfilled_demand > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The cloud has not delivered {{ $value }} of what {{ $labels.node_group }} asked for.
+          description: The group's scaling activities say why. Usually it is capacity or a quota.
+      - alert: PlimsollInstancesNeverRegister
+        expr: increase(cluster_autoscaler_old_unregistered_nodes_removed_count{job="plimsoll"}[1h]) > 1
+        labels: {severity: warning}
+        annotations:
+          summary: Instances launch and never join the cluster.
+          description: "`plimsoll doctor` names the group. Check its launch template and the kubelet's log."
+      - alert: PlimsollScaleUpsFailing
+        expr: sum by (reason) (increase(cluster_autoscaler_failed_scale_ups_total{job="plimsoll"}[30m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: Scale-ups keep failing ({{ $labels.reason }}).
+          description: The status ConfigMap shows which groups are backed off.
+      - alert: PlimsollAwsCallsFailing
+        expr: |
+          sum(rate(cluster_autoscaler_aws_request_duration_seconds_count{job="plimsoll", status!="success"}[10m]))
+            / sum(rate(cluster_autoscaler_aws_request_duration_seconds_count{job="plimsoll"}[10m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most calls to AWS fail.
+          description: The `status` label holds AWS's error code.
+      - alert: PlimsollPredictionMissed
+        expr: increase(plimsoll_prediction_misses_total[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A new node of {{ $labels.node_group }} was not as predicted.
+          description: Check the group's node-template tags with `plimsoll doctor`.
