@@ -23,6 +23,8 @@ pub enum WaitReason {
         node: Name,
     },
     Gated,
+    /// It is a DaemonSet's or static pod, tied to one node.
+    Daemon,
     /// Its priority is below the cutoff.
     Expendable {
         priority: i32,
@@ -36,7 +38,8 @@ pub enum WaitReason {
     Delayed {
         until: Time,
     },
-    /// It waits on the next decision: this one ran out of work budget, or awaits an expander.
+    /// It waits on the next decision: for an earlier write or attempt to settle, for an outside
+    /// expander, or because this one ran out of work budget.
     Queued,
     ClusterUnhealthy,
     /// The cluster has no ready node, and scaling up from that is switched off.
@@ -58,6 +61,7 @@ impl WaitReason {
             Self::FitsExistingNode { .. } => "fits-existing-node",
             Self::Nominated { .. } => "nominated",
             Self::Gated => "gated",
+            Self::Daemon => "daemon",
             Self::Expendable { .. } => "expendable",
             Self::OtherScheduler { .. } => "other-scheduler",
             Self::Delayed { .. } => "delayed",
@@ -66,6 +70,13 @@ impl WaitReason {
             Self::NoReadyNodes => "no-ready-nodes",
             Self::NoNodeHelps { .. } => "no-node-helps",
             Self::NoGroupHelps { .. } => "no-group-helps",
+        }
+    }
+
+    pub fn delayed_until(&self) -> Option<Time> {
+        match self {
+            Self::Delayed { until } => Some(*until),
+            _ => None,
         }
     }
 
@@ -87,6 +98,7 @@ impl fmt::Display for WaitReason {
             Self::NodeComing { group } => write!(f, "a node of {group} is on its way"),
             Self::FitsExistingNode { node } => write!(f, "it fits node {node}"),
             Self::Nominated { node } => write!(f, "it is preempting pods on {node}"),
+            Self::Daemon => f.write_str("it belongs to one node, so a new node cannot help"),
             Self::Gated => f.write_str("it has scheduling gates"),
             Self::Expendable { priority, cutoff } => {
                 write!(f, "its priority {priority} is below the cutoff {cutoff}")
@@ -145,8 +157,6 @@ pub enum Hindrance {
     },
     Unhealthy,
     LaunchesSuspended,
-    /// An earlier write has yet to settle.
-    WriteInFlight,
     /// Reaching the pod's zone would take more nodes than the cap or the group's room.
     ZoneOutOfReach {
         zone: Name,
@@ -184,7 +194,6 @@ impl fmt::Display for Hindrance {
             }
             Self::Unhealthy => f.write_str("not ready for scale-up"),
             Self::LaunchesSuspended => f.write_str("launches are suspended"),
-            Self::WriteInFlight => f.write_str("waiting for an earlier resize to settle"),
             Self::ZoneOutOfReach {
                 zone,
                 nodes_needed,

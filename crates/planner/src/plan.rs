@@ -89,8 +89,6 @@ pub enum RemovalCause {
     Underutilized,
     Unready,
     Consolidated,
-    /// It came late or in the wrong zone, and nothing needs it.
-    Surplus,
     Unregistered,
 }
 
@@ -175,6 +173,18 @@ impl Plan {
     pub(crate) fn wake_by(&mut self, time: Time, now: Time) {
         if time > now && self.wake_at.is_none_or(|earlier| time < earlier) {
             self.wake_at = Some(time);
+        }
+    }
+}
+
+impl Action {
+    /// The group that it writes to.
+    pub fn group(&self) -> Option<&GroupId> {
+        match self {
+            Self::Grow(purchase) => Some(&purchase.growth.group),
+            Self::Withdraw(withdrawal) => Some(&withdrawal.group),
+            Self::Terminate(termination) => Some(&termination.group),
+            Self::EditNode { .. } | Self::Evict { .. } => None,
         }
     }
 }

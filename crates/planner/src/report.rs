@@ -79,3 +79,27 @@ pub struct ZoneTemplate {
     pub zone: Option<Name>,
     pub template: Template,
 }
+
+/// Gathers pending pods by reason.
+#[derive(Default)]
+pub(crate) struct Reasons(pub Vec<Waiting>);
+
+impl Reasons {
+    pub fn give(&mut self, reason: WaitReason, pods: impl IntoIterator<Item = ObjectKey>) {
+        // Equal reasons mostly come together, and a full search would be quadratic.
+        match self
+            .0
+            .iter_mut()
+            .rev()
+            .take(16)
+            .find(|waiting| waiting.reason == reason)
+        {
+            Some(waiting) => waiting.pods.extend(pods),
+            None => self.0.push(Waiting {
+                reason,
+                pods: pods.into_iter().collect(),
+            }),
+        }
+        self.0.pop_if(|waiting| waiting.pods.is_empty());
+    }
+}

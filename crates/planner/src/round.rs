@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use plimsoll_expanders::Priorities;
 use plimsoll_model::{Cluster, Conventions, GroupId, Name, Time};
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
 
@@ -15,6 +16,7 @@ pub(crate) struct Round<'a> {
     pub cluster: &'a Cluster,
     pub settings: &'a Settings,
     pub conventions: &'a Conventions,
+    pub priorities: Option<&'a Priorities>,
     pub now: Time,
     /// Nodes that are unready or leaving are tainted here, whatever their objects say.
     pub sim: Simulation<'a>,
@@ -28,6 +30,8 @@ pub(crate) struct Round<'a> {
     pub provisional: BTreeSet<NodeId>,
     /// Nodes on which a pending pod was placed.
     pub awaited: BTreeSet<NodeId>,
+    /// Where pending pods were placed.
+    pub placed: Vec<Placed>,
     /// Where the pods that stand for headroom were placed.
     pub headroom: Vec<Placed>,
     pub basket: Basket,

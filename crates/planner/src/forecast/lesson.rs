@@ -1,0 +1,95 @@
+//! What real nodes of one launch configuration and machine type turned out to be. It is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use plimsoll_model::{Fact, Facts, LaunchId, Name, Quantity, Source, Taint, Template, Time};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct GroupLessons {
+    pub launch: LaunchId,
+    /// When a teaching node was last seen, kept to the hour so that it causes few writes.
+    pub seen: Time,
+    pub machines: BTreeMap<Name, Lesson>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Lesson {
+    /// Without those that follow from the machine type, image and zone anyway.
+    pub labels: BTreeMap<Name, Name>,
+    /// Labels whose value is the node's zone.
+    pub zone_keys: BTreeSet<Name>,
+    /// `None` until a node has settled.
+    pub taints: Option<BTreeSet<Taint>>,
+    pub capacity: BTreeMap<Name, Quantity>,
+    /// Less what static pods take, and what DaemonSet pods take beyond their templates.
+    pub allocatable: BTreeMap<Name, Quantity>,
+    pub attach_limits: BTreeMap<Name, u32>,
+    pub absent: Absent,
+}
+
+/// What was predicted and never appeared.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Absent {
+    pub labels: BTreeSet<Name>,
+    pub resources: BTreeSet<Name>,
+    pub taints: BTreeSet<Name>,
+    /// A fingerprint of the cluster's DaemonSets. A new one may be the missing plugin or driver.
+    pub daemons: u64,
+}
+
+impl Lesson {
+    /// Corrects what depends on the machine type.
+    pub fn correct_size(&self, template: &mut Template, daemons: u64) {
+        for (resource, amount) in &self.allocatable {
+            template
+                .allocatable
+                .offer(resource.clone(), *amount, Source::Learned);
+        }
+        // Groups are compared by advertised size, so a predicted capacity stands.
+        for (resource, amount) in &self.capacity {
+            template.capacity.0.entry(resource.clone()).or_insert(Fact {
+                value: *amount,
+                source: Source::Learned,
+            });
+        }
+        for (driver, limit) in &self.attach_limits {
+            template
+                .attach_limits
+                .offer(driver.clone(), *limit, Source::Learned);
+        }
+        if self.absent.daemons == daemons {
+            for resource in &self.absent.resources {
+                template
+                    .allocatable
+                    .offer(resource.clone(), Quantity::ZERO, Source::Learned);
+            }
+        }
+    }
+
+    pub fn correct_labels(&self, labels: &mut Facts<Name>, zone: Option<&Name>, daemons: u64) {
+        let mirrored = zone
+            .into_iter()
+            .flat_map(|zone| self.zone_keys.iter().map(move |key| (key, zone)));
+        for (key, value) in self.labels.iter().chain(mirrored) {
+            labels.offer(key.clone(), value.clone(), Source::Learned);
+        }
+        if self.absent.daemons == daemons {
+            labels.0.retain(|key, _| !self.absent.labels.contains(key));
+        }
+    }
+
+    pub fn correct_taints(&self, taints: &mut Vec<Fact<Taint>>) {
+        let Some(real) = &self.taints else { return };
+        let superseded = |key: &Name| {
+            self.absent.taints.contains(key) || real.iter().any(|taint| taint.key == *key)
+        };
+        taints.retain(|predicted| !superseded(&predicted.value.key));
+        taints.extend(real.iter().map(|taint| Fact {
+            value: taint.clone(),
+            source: Source::Learned,
+        }));
+    }
+}

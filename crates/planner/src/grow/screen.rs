@@ -1,0 +1,199 @@
+//! Which wants a group's next node could take, whatever else gets placed.
+
+use plimsoll_model::{Hindrance, Name, Refusal};
+
+use super::demand::{Want, WantIndex, may_pass};
+use crate::{
+    forecast::Expected,
+    ledger::{Odds, Promises},
+    round::{AccountIndex, Round},
+};
+
+/// One group's answer to each want that was screened.
+pub(super) struct Screening(Vec<Option<Verdict>>);
+
+#[derive(Clone)]
+pub(super) enum Verdict {
+    /// It fits whichever machine arrives, in at least one open zone.
+    Fits(Odds),
+    /// It fits only these machines, by their place in the forecast.
+    SomeTypes(Vec<usize>),
+    Hindered(Hindrance),
+}
+
+impl Screening {
+    pub fn verdict(&self, want: WantIndex) -> Option<&Verdict> {
+        self.0[want].as_ref()
+    }
+
+    pub fn odds(&self, want: WantIndex) -> Option<Odds> {
+        match self.verdict(want)? {
+            Verdict::Fits(odds) => Some(*odds),
+            Verdict::SomeTypes(_) => Some(Odds::MachineType),
+            Verdict::Hindered(_) => None,
+        }
+    }
+
+    pub fn of(
+        round: &mut Round<'_>,
+        index: AccountIndex,
+        promises: &Promises,
+        wants: &[Want<'_>],
+        unmet: &[WantIndex],
+    ) -> Self {
+        let forecast = round.accounts[index].forecast.clone();
+        let by_zone: Vec<_> = forecast
+            .zones
+            .iter()
+            .map(|zone| probe(round, &zone.common, wants, unmet))
+            .collect();
+        let mut verdicts = vec![None; wants.len()];
+        for (position, &want) in unmet.iter().enumerate() {
+            let refusals: Vec<_> = by_zone
+                .iter()
+                .map(|zone| zone[position].as_ref().filter(|refusal| !may_pass(refusal)))
+                .collect();
+            verdicts[want] = Some(judge(round, index, &wants[want], &refusals));
+        }
+        let mut screening = Self(verdicts);
+        if forecast.machines.len() > 1 {
+            screening.try_each_machine(round, index, wants, unmet);
+        }
+        if !promises.is_empty() {
+            unmet
+                .iter()
+                .for_each(|&want| screening.apply_hold(round, index, promises, &wants[want], want));
+        }
+        screening
+    }
+
+    fn try_each_machine(
+        &mut self,
+        round: &mut Round<'_>,
+        index: AccountIndex,
+        wants: &[Want<'_>],
+        unmet: &[WantIndex],
+    ) {
+        let forecast = round.accounts[index].forecast.clone();
+        let unfit: Vec<_> = unmet
+            .iter()
+            .copied()
+            .filter(|want| {
+                matches!(
+                    self.0[*want],
+                    Some(Verdict::Hindered(Hindrance::Unfit { .. }))
+                )
+            })
+            .collect();
+        if unfit.is_empty() {
+            return;
+        }
+        for (machine, expected) in forecast
+            .zones
+            .iter()
+            .flat_map(|zone| zone.machines.iter().enumerate())
+        {
+            let refusals = probe(round, expected, wants, &unfit);
+            for (&want, _) in unfit
+                .iter()
+                .zip(refusals)
+                .filter(|(_, refusal)| refusal.is_none())
+            {
+                match &mut self.0[want] {
+                    Some(Verdict::SomeTypes(machines)) if machines.contains(&machine) => {}
+                    Some(Verdict::SomeTypes(machines)) => machines.push(machine),
+                    other => *other = Some(Verdict::SomeTypes(vec![machine])),
+                }
+            }
+        }
+    }
+
+    fn apply_hold(
+        &mut self,
+        round: &mut Round<'_>,
+        index: AccountIndex,
+        promises: &Promises,
+        want: &Want<'_>,
+        position: WantIndex,
+    ) {
+        let machines = match &self.0[position] {
+            Some(Verdict::SomeTypes(machines)) => machines.as_slice(),
+            Some(Verdict::Fits(_)) => &[],
+            _ => return,
+        };
+        let known = &round.accounts[index].forecast.machines;
+        let fitting = || {
+            machines
+                .iter()
+                .map(|machine| known[*machine].machine_type.clone())
+                .collect::<Vec<Name>>()
+        };
+        if let Some((until, hindrance)) =
+            promises.hold(want.fingerprint(round.cluster), fitting, round.now)
+        {
+            round.wake_at(until);
+            self.0[position] = Some(Verdict::Hindered(hindrance));
+        }
+    }
+}
+
+/// What one new node would say to each of these wants.
+pub(super) fn probe(
+    round: &mut Round<'_>,
+    node: &Expected,
+    wants: &[Want<'_>],
+    which: &[WantIndex],
+) -> Vec<Option<Refusal>> {
+    let before = round.sim.checkpoint();
+    let id = node.add_to(&mut round.sim);
+    let refusals = which
+        .iter()
+        .map(|want| round.sim.refusal(wants[*want].class, id))
+        .collect();
+    round.sim.rollback(before);
+    refusals
+}
+
+fn judge(
+    round: &Round<'_>,
+    index: AccountIndex,
+    want: &Want<'_>,
+    by_zone: &[Option<&Refusal>],
+) -> Verdict {
+    let account = &round.accounts[index];
+    let fitting = || (0..by_zone.len()).filter(|zone| by_zone[*zone].is_none());
+    if fitting().any(|zone| account.zone_hindrance(zone).is_none()) {
+        let anywhere =
+            fitting().count() == by_zone.len() && (want.independent || by_zone.len() == 1);
+        return Verdict::Fits(if anywhere { Odds::Sure } else { Odds::Zone });
+    }
+    let closed = fitting()
+        .find_map(|zone| account.zone_hindrance(zone))
+        .cloned();
+    let unfit = || {
+        most_telling(by_zone.iter().flatten().copied()).map(|refusal| Hindrance::Unfit { refusal })
+    };
+    Verdict::Hindered(closed.or_else(unfit).unwrap_or(Hindrance::NoTemplate))
+}
+
+/// The wrong zones all refuse alike, so the rarest refusal is that of the zone that came closest.
+pub(super) fn most_telling<'r>(
+    refusals: impl Iterator<Item = &'r Refusal> + Clone,
+) -> Option<Refusal> {
+    let is_about_place = |refusal: &Refusal| {
+        matches!(
+            refusal,
+            Refusal::NodeAffinity { .. }
+                | Refusal::VolumeNodeAffinity { .. }
+                | Refusal::VolumeZone { .. }
+                | Refusal::NoVolumeToBind { .. }
+        )
+    };
+    let rank = |refusal: &&Refusal| {
+        (
+            refusals.clone().filter(|other| other == refusal).count(),
+            is_about_place(refusal),
+        )
+    };
+    refusals.clone().min_by_key(rank).cloned()
+}

@@ -1,0 +1,295 @@
+//! Each instance's way from booting to usable, and whether a group's instances join at all.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use plimsoll_model::{
+    Group, Instance, InstanceId, InstanceState, LaunchId, Node, Setback, Time, keys,
+};
+use plimsoll_simulator::NodeId;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Ledger;
+use crate::{
+    account::{Member, Stage},
+    round::Round,
+};
+
+/// Beyond this many, a restart gives the rest a fresh wait: the Lease must stay small.
+const MAX_STORED_INSTANCES: usize = 20;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Roll {
+    /// Since when each instance without a node has been seen so.
+    #[serde(serialize_with = "first_few")]
+    unregistered: BTreeMap<InstanceId, Time>,
+    failing: Option<Failing>,
+    /// How far each instance that has had a node got.
+    #[serde(skip)]
+    reached: FxHashMap<InstanceId, Reached>,
+    /// When the youngest instance that went on to register was first seen.
+    #[serde(skip)]
+    last_good_launch: Option<Time>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reached {
+    Starting,
+    Usable,
+    NeverStarted,
+}
+
+/// No instance has joined since one failed to, so none is counted on.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Failing {
+    launch: LaunchId,
+    /// Instances first seen from here on have failed in a later generation.
+    noted: Time,
+    generations: u32,
+    /// When the present instances will have been replaced.
+    until: Time,
+}
+
+fn first_few<S: serde::Serializer>(
+    all: &BTreeMap<InstanceId, Time>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(all.iter().take(MAX_STORED_INSTANCES))
+}
+
+impl Roll {
+    pub(super) fn stored(&self) -> Self {
+        Self {
+            unregistered: self.unregistered.clone(),
+            failing: self.failing.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn unregistered_units(&self, group: &Group) -> u32 {
+        group
+            .active()
+            .filter(|instance| self.unregistered.contains_key(&instance.id))
+            .map(|instance| instance.weight)
+            .sum()
+    }
+
+    pub(super) fn failing_until(&self) -> Option<Time> {
+        self.failing.as_ref().map(|failing| failing.until)
+    }
+
+    /// Whether the instances that this group launches now are expected to join.
+    pub fn is_trusted(&self) -> bool {
+        self.failing.is_none()
+    }
+
+    /// When an instance without a node is to be ended. Replacements that keep failing get longer.
+    pub fn cull_time(&self, instance: &Instance, group: &Group, round: &Round<'_>) -> Option<Time> {
+        let since = *self.unregistered.get(&instance.id)?;
+        let health = &round.settings.health;
+        let slowed = self
+            .failing
+            .as_ref()
+            .filter(|failing| since >= failing.noted || failing.generations > 1);
+        Some(
+            since
+                + health.provision_time(group)
+                + slowed.map_or(Duration::ZERO, |failing| {
+                    health.backoff(failing.generations.saturating_sub(1))
+                }),
+        )
+    }
+}
+
+impl Ledger {
+    /// Says where each instance stands, and notes what has changed since the last round.
+    pub fn call_roll<'a>(
+        &mut self,
+        round: &mut Round<'_>,
+        group: &'a Group,
+        node_of: impl Fn(&Instance) -> Option<(NodeId, &'a Node)>,
+    ) -> Vec<Member<'a>> {
+        let mut before = Roll {
+            unregistered: std::mem::take(&mut self.roll.unregistered),
+            reached: std::mem::take(&mut self.roll.reached),
+            ..Roll::default()
+        };
+        let mut members = Vec::with_capacity(group.instances.len());
+        for instance in &group.instances {
+            let node = node_of(instance);
+            let stage = match (instance.state, node) {
+                (InstanceState::Warm | InstanceState::Parked, _) => Stage::Suspended,
+                (InstanceState::Leaving, _) => Stage::Leaving,
+                (_, None) => self.without_node(round, instance, &mut before),
+                (_, Some((_, node))) => self.with_node(round, group, instance, node, &mut before),
+            };
+            let stage = if self.writes.is_ending(&instance.id) {
+                Stage::Leaving
+            } else {
+                stage
+            };
+            members.push(Member {
+                instance,
+                node,
+                stage,
+            });
+        }
+        self.judge_registration(round, group, &mut members);
+        members
+    }
+
+    fn without_node(&mut self, round: &Round<'_>, instance: &Instance, before: &mut Roll) -> Stage {
+        let since = before
+            .unregistered
+            .get(&instance.id)
+            .copied()
+            .unwrap_or(round.now);
+        self.roll.unregistered.insert(instance.id.clone(), since);
+        match before.reached.remove_entry(&instance.id) {
+            // Its node was deleted, and a kubelet does not register twice.
+            Some((id, reached)) => {
+                self.roll.reached.insert(id, reached);
+                Stage::Unregistered
+            }
+            None => Stage::Booting,
+        }
+    }
+
+    fn with_node(
+        &mut self,
+        round: &mut Round<'_>,
+        group: &Group,
+        instance: &Instance,
+        node: &Node,
+        before: &mut Roll,
+    ) -> Stage {
+        let earlier = before.reached.get(&instance.id).copied();
+        if let Some(since) = before
+            .unregistered
+            .get(&instance.id)
+            .filter(|_| earlier.is_none())
+        {
+            self.roll.last_good_launch = self.roll.last_good_launch.max(Some(*since));
+            self.roll.failing = None;
+            self.settle(instance.weight);
+        }
+        let deadline = node.created + round.settings.health.startup_time(group);
+        let usable = round.settings.taints.is_usable(node);
+        let reached = match earlier {
+            _ if usable => Reached::Usable,
+            Some(Reached::Usable) => Reached::Usable,
+            _ if round.now < deadline => Reached::Starting,
+            _ => Reached::NeverStarted,
+        };
+        if (earlier, reached) == (Some(Reached::Starting), Reached::NeverStarted)
+            && self
+                .backoffs
+                .in_force(round.now)
+                .all(|backoff| backoff.zone.is_some())
+        {
+            self.set_back(round, group, None, 1, Setback::NotStarting);
+        }
+        self.roll.reached.insert(instance.id.clone(), reached);
+        if node.deleted.is_some() || node.taint(keys::TO_BE_DELETED_TAINT).is_some() {
+            Stage::Draining
+        } else if usable {
+            Stage::Ready
+        } else if reached == Reached::Starting {
+            round.wake_at(deadline);
+            Stage::Starting
+        } else {
+            Stage::Unready
+        }
+    }
+
+    /// One instance that fails among others that join is bad luck, and its replacement is counted
+    /// on. When the latest to be launched has failed, the group is at fault.
+    fn judge_registration(
+        &mut self,
+        round: &mut Round<'_>,
+        group: &Group,
+        members: &mut [Member<'_>],
+    ) {
+        let (now, patience) = (round.now, round.settings.health.provision_time(group));
+        let is_current = |instance: &Instance| {
+            instance
+                .launch
+                .as_ref()
+                .is_none_or(|launch| *launch == group.launch.id)
+        };
+        let booting = |member: &Member<'_>| {
+            self.roll
+                .unregistered
+                .get(&member.instance.id)
+                .copied()
+                .filter(|_| member.stage == Stage::Booting)
+        };
+        members
+            .iter()
+            .filter_map(booting)
+            .for_each(|since| round.wake_at(since + patience));
+        let overdue: Vec<Time> = members
+            .iter()
+            .filter(|member| is_current(member.instance))
+            .filter_map(booting)
+            .filter(|since| now >= *since + patience)
+            .collect();
+
+        if let Some(mended) = self
+            .roll
+            .failing
+            .take_if(|failing| failing.launch != group.launch.id)
+        {
+            // What the broken configuration launched is not worth waiting for.
+            for member in members
+                .iter()
+                .filter(|member| member.instance.launch.as_ref() == Some(&mended.launch))
+            {
+                self.roll
+                    .unregistered
+                    .entry(member.instance.id.clone())
+                    .and_modify(|since| *since = (*since).min(now - patience));
+            }
+        }
+        let newest = overdue.iter().max().copied();
+        let news = match &self.roll.failing {
+            Some(failing) => newest
+                .is_some_and(|since| since >= failing.noted)
+                .then_some(failing.generations.saturating_add(1)),
+            None => (newest.is_some() && newest > self.roll.last_good_launch).then_some(1),
+        };
+        if let Some(generations) = news {
+            self.roll.failing = Some(Failing {
+                launch: group.launch.id.clone(),
+                noted: now,
+                generations,
+                until: now,
+            });
+            self.set_back(
+                round,
+                group,
+                None,
+                overdue.len() as u32,
+                Setback::NotRegistering,
+            );
+        }
+        if self.roll.unregistered.is_empty() && group.unfilled() == 0 && !self.writes.is_recent() {
+            self.roll.failing = None;
+        }
+        if self.roll.failing.is_some() {
+            members
+                .iter_mut()
+                .filter(|member| member.stage == Stage::Booting)
+                .for_each(|member| member.stage = Stage::Unregistered);
+            let last_cull = members
+                .iter()
+                .filter_map(|member| self.roll.cull_time(member.instance, group, round))
+                .max();
+            self.roll
+                .failing
+                .iter_mut()
+                .for_each(|failing| failing.until = last_cull.unwrap_or(failing.until));
+        }
+    }
+}

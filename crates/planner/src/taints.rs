@@ -1,0 +1,64 @@
+//! Taints that come and go, and so say nothing about a group's next node.
+
+use plimsoll_model::{Node, Taint, keys};
+
+use crate::TaintSettings;
+
+/// Set at registration and removed by the cloud controller or a well-known add-on.
+const STARTUP: [&str; 8] = [
+    keys::NOT_READY_TAINT,
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/disk-pressure",
+    "cni.istio.io/not-ready",
+    "node.cluster.x-k8s.io/uninitialized",
+    "node.gardener.cloud/critical-components-not-ready",
+    "node.machine.sapcloud.io/instance-not-ready",
+];
+const STARTUP_PREFIXES: [&str; 2] = [
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+];
+/// The convention of Cilium and of the CSI drivers that have a start-up taint.
+const STARTUP_SUFFIX: &str = "/agent-not-ready";
+
+const STATUS: [&str; 4] = [
+    keys::TO_BE_DELETED_TAINT,
+    keys::DELETION_CANDIDATE_TAINT,
+    "NodeWithImpairedVolumes",
+    "cloud.google.com/impending-node-termination",
+];
+const STATUS_PREFIXES: [&str; 3] = [
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+];
+
+impl TaintSettings {
+    /// A node with this taint has not finished starting.
+    pub(crate) fn is_startup(&self, taint: &Taint) -> bool {
+        let key = taint.key.as_str();
+        STARTUP.contains(&key)
+            || key.ends_with(STARTUP_SUFFIX)
+            || self.startup.contains(&taint.key)
+            || STARTUP_PREFIXES
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
+            || self
+                .startup_prefixes
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
+    }
+
+    pub(crate) fn is_passing(&self, taint: &Taint) -> bool {
+        let key = taint.key.as_str();
+        self.is_startup(taint)
+            || STATUS.contains(&key)
+            || self.status.contains(&taint.key)
+            || STATUS_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    }
+
+    pub(crate) fn is_usable(&self, node: &Node) -> bool {
+        node.ready && !node.taints.iter().any(|taint| self.is_startup(taint))
+    }
+}
