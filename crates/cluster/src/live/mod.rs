@@ -1,1 +1,122 @@
-//! A real API server.
+//! A real API server behind the port.
+
+mod api;
+mod config;
+mod events;
+mod http;
+mod lease;
+mod limiter;
+mod list;
+mod permissions;
+mod troubles;
+mod watch;
+mod writer;
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use api::{Api, ApiOptions};
+pub use config::{ConnectError, ConnectOptions};
+pub use lease::{Elected, LeaseOptions, hostname};
+pub use permissions::Needs;
+use plimsoll_model::{ObjectKey, Problem};
+use tokio::sync::mpsc;
+pub use troubles::UNAVAILABLE;
+
+use self::{
+    http::{CallError, ClientMaker, Http},
+    limiter::Rate,
+    troubles::Troubles,
+};
+use crate::{Change, Kind, Leadership, Source, Store};
+
+/// Why a cluster could not be read once through.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("{}; {}", .0.message, .0.fix)]
+    Forbidden(Problem),
+    #[error("the API server at {server} cannot be used: {why}")]
+    Unavailable { server: String, why: String },
+}
+
+/// The way to one cluster. Everything made from it shares its [problems](crate::ClusterApi::problems).
+pub struct Connection {
+    make_client: ClientMaker,
+    http: Arc<Http>,
+    rate: Rate,
+    troubles: Arc<Troubles>,
+}
+
+impl Connection {
+    /// Reads the configuration and credentials. It sends nothing.
+    pub async fn open(options: &ConnectOptions) -> Result<Self, ConnectError> {
+        let (config, origin) = config::load(options).await?;
+        let server = config::address(&config);
+        let make_client: ClientMaker = Arc::new(move || config.clone().try_into());
+        Self::over(make_client, server, Rate::new(options.qps, options.burst))
+            .map_err(|error| ConnectError::new(&origin, &error))
+    }
+
+    fn over(make_client: ClientMaker, server: String, rate: Rate) -> kube::Result<Self> {
+        Ok(Self {
+            http: Arc::new(Http::new(make_client.clone())?),
+            make_client,
+            rate,
+            troubles: Arc::new(Troubles::new(server)),
+        })
+    }
+
+    /// Lists and then watches every kind and these ConfigMaps, retrying for ever, until the receiver
+    /// is dropped.
+    pub fn watch(&self, config_maps: Vec<ObjectKey>) -> mpsc::Receiver<Change> {
+        watch::spawn(&self.http, &self.troubles, sources(config_maps))
+    }
+
+    /// Lists everything once.
+    pub async fn read_once(&self, config_maps: Vec<ObjectKey>) -> Result<Store, ReadError> {
+        let mut store = Store::default();
+        for source in sources(config_maps) {
+            match list::into_store(&self.http, &source, &mut store).await {
+                Ok(()) => {}
+                Err(error) if !error.is_forbidden() => return Err(self.unavailable(&error)),
+                Err(_) if source.kind().is_required() => {
+                    return Err(ReadError::Forbidden(source.forbidden()));
+                }
+                Err(_) => drop(store.apply(Change::Forbidden(source))),
+            }
+        }
+        Ok(store)
+    }
+
+    /// Asks the API server which of the permissions that the controller uses the caller lacks.
+    pub async fn missing_permissions(&self, needs: &Needs) -> Result<Vec<Problem>, ReadError> {
+        let missing = permissions::missing(&self.http, needs).await;
+        missing.map_err(|error| self.unavailable(&error))
+    }
+
+    /// Stands for election on a thread and a connection of its own, which nothing else can hold up.
+    pub fn elect(&self, options: LeaseOptions) -> Result<Elected, ConnectError> {
+        lease::spawn(self.make_client.clone(), self.troubles.clone(), options)
+    }
+
+    /// Writes that are sent only while `leadership` allows them.
+    pub fn api(&self, leadership: Arc<dyn Leadership>, options: ApiOptions) -> Api {
+        Api::new(self, leadership, options)
+    }
+
+    fn unavailable(&self, error: &CallError) -> ReadError {
+        ReadError::Unavailable {
+            server: self.troubles.server().into(),
+            why: error.to_string(),
+        }
+    }
+}
+
+fn sources(mut config_maps: Vec<ObjectKey>) -> Vec<Source> {
+    config_maps.sort();
+    config_maps.dedup();
+    let config_maps = config_maps.into_iter().map(Source::ConfigMap);
+    config_maps.chain(Kind::WATCHED.map(Source::All)).collect()
+}

@@ -1,0 +1,214 @@
+//! Core `v1` events, which are the only ones that Cluster Autoscaler's role may write.
+
+use std::{
+    hash::Hash,
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
+
+use plimsoll_model::{ObjectKey, Time};
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{
+    api::ApiOptions,
+    http::escaped,
+    permissions::{Permission, Target, Verb},
+    troubles::lock,
+    writer::{Failure, Writer},
+};
+use crate::{Event, EventType, Subject};
+
+/// What people's filters and alerts look for.
+const COMPONENT: &str = "cluster-autoscaler";
+const QUIET_PERIOD: Duration = Duration::from_secs(5 * 60);
+/// How long the API server keeps an event by default, and so how long one can be counted up.
+const EVENT_LIFE: Duration = Duration::from_secs(60 * 60);
+const QUEUED: usize = 1000;
+const REMEMBERED: usize = 8192;
+/// Leaves room in an event's name for the suffix.
+const LONGEST_STEM: usize = 200;
+
+/// The subject, the reason and, where it tells two events apart, the message.
+type Likeness = (Subject, &'static str, String);
+
+/// A bounded map whose entries lapse.
+struct Recent<K, V> {
+    life: Duration,
+    entries: FxHashMap<K, (Instant, V)>,
+}
+
+impl<K: Hash + Eq, V> Recent<K, V> {
+    fn new(life: Duration) -> Self {
+        Self {
+            life,
+            entries: FxHashMap::default(),
+        }
+    }
+
+    fn get(&self, key: &K) -> Option<&V> {
+        let (at, value) = self.entries.get(key)?;
+        (at.elapsed() < self.life).then_some(value)
+    }
+
+    fn insert(&mut self, key: K, value: V) {
+        if self.entries.len() >= REMEMBERED {
+            let mut times: Vec<_> = self.entries.values().map(|(at, _)| *at).collect();
+            let median = *times.select_nth_unstable(REMEMBERED / 2).1;
+            self.entries.retain(|_, (at, _)| *at > median);
+        }
+        self.entries.insert(key, (Instant::now(), value));
+    }
+}
+
+pub(super) struct Recorder {
+    /// `None` when duplicates are wanted.
+    recorded: Option<Mutex<Recent<Likeness, ()>>>,
+    /// Pods come in thousands, so they queue apart and go last.
+    of_pods: mpsc::Sender<Event>,
+    of_others: mpsc::Sender<Event>,
+    status_uid: Arc<Mutex<Value>>,
+}
+
+impl Recorder {
+    /// Events are sent from a task that ends when the recorder has been dropped and they are all sent.
+    pub fn spawn(writer: Writer, options: &ApiOptions) -> Self {
+        let (of_pods, mut pods) = mpsc::channel(QUEUED);
+        let (of_others, mut others) = mpsc::channel(QUEUED);
+        let status_uid = Arc::<Mutex<Value>>::default();
+        let mut sender = Sender {
+            writer,
+            status: options.status.clone(),
+            status_uid: status_uid.clone(),
+            sent: Recent::new(EVENT_LIFE),
+            serial: 0,
+        };
+        tokio::spawn(async move {
+            loop {
+                let event = tokio::select! {
+                    biased;
+                    Some(event) = others.recv() => event,
+                    Some(event) = pods.recv() => event,
+                    else => break,
+                };
+                if let Err(failure) = sender.send(event).await {
+                    tracing::debug!("an event was lost: {}", crate::ApiError::from(failure));
+                }
+            }
+        });
+        Self {
+            recorded: (!options.record_duplicated_events).then(|| Recent::new(QUIET_PERIOD).into()),
+            of_pods,
+            of_others,
+            status_uid,
+        }
+    }
+
+    pub fn record(&self, event: Event) {
+        let queue = match event.subject {
+            Subject::Pod(..) => &self.of_pods,
+            _ => &self.of_others,
+        };
+        // One that finds no room is not remembered, so that its next occurrence has a chance.
+        let Ok(room) = queue.try_reserve() else {
+            return;
+        };
+        if let Some(recorded) = &self.recorded {
+            let message = match event.subject {
+                Subject::Status => event.message.clone(),
+                _ => String::new(),
+            };
+            let likeness = (event.subject.clone(), event.reason, message);
+            let mut recorded = lock(recorded);
+            if recorded.get(&likeness).is_some() {
+                return;
+            }
+            recorded.insert(likeness, ());
+        }
+        room.send(event);
+    }
+
+    /// `kubectl describe` shows only the events that carry an object's UID.
+    pub fn note_status(&self, config_map: &Value) {
+        *lock(&self.status_uid) = config_map["metadata"]["uid"].clone();
+    }
+}
+
+struct Sender {
+    writer: Writer,
+    status: ObjectKey,
+    status_uid: Arc<Mutex<Value>>,
+    /// The name of each event and its count.
+    sent: Recent<Likeness, (String, u32)>,
+    serial: u128,
+}
+
+impl Sender {
+    async fn send(&mut self, event: Event) -> Result<(), Failure> {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let now = (Time::default() + since_epoch).to_string();
+        let object = self.reference(&event.subject);
+        let namespace = object["namespace"].as_str().unwrap_or("default");
+        let all = format!("/api/v1/namespaces/{}/events", escaped(namespace));
+        let likeness = (event.subject, event.reason, event.message);
+
+        if let Some((name, count)) = self.sent.get(&likeness).cloned() {
+            let count = count.saturating_add(1);
+            let patch = json!({"count": count, "lastTimestamp": now});
+            let (permission, path) = (
+                Permission(Verb::Patch, Target::Event),
+                format!("{all}/{}", escaped(&name)),
+            );
+            if self.writer.write(permission, &path, &patch).await.is_ok() {
+                self.sent.insert(likeness, (name, count));
+                return Ok(());
+            }
+        }
+        self.serial = since_epoch.as_nanos().max(self.serial + 1);
+        let stem: String = object["name"]
+            .as_str()
+            .unwrap_or_default()
+            .chars()
+            .take(LONGEST_STEM)
+            .collect();
+        let name = format!("{}.{:x}", stem.trim_end_matches(['.', '-']), self.serial);
+        let new = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"namespace": namespace, "name": name},
+            "involvedObject": object,
+            "type": match event.event_type {
+                EventType::Normal => "Normal",
+                EventType::Warning => "Warning",
+            },
+            "reason": event.reason,
+            "message": likeness.2,
+            "source": {"component": COMPONENT},
+            "reportingComponent": COMPONENT,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        self.writer
+            .write(Permission(Verb::Create, Target::Event), &all, &new)
+            .await?;
+        self.sent.insert(likeness, (name, 1));
+        Ok(())
+    }
+
+    fn reference(&self, subject: &Subject) -> Value {
+        let namespaced = |kind: &str, key: &ObjectKey, uid: Value| json!({"apiVersion": "v1", "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid});
+        match subject {
+            Subject::Pod(key, uid) => namespaced("Pod", key, json!(uid)),
+            // `kubectl describe node` also takes the name for a UID, as kubelets write it so.
+            Subject::Node(name) => {
+                json!({"apiVersion": "v1", "kind": "Node", "name": name, "uid": name})
+            }
+            Subject::Status => {
+                namespaced("ConfigMap", &self.status, lock(&self.status_uid).clone())
+            }
+            Subject::ConfigMap(key) => namespaced("ConfigMap", key, Value::Null),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Single calls to the API server: no retries, and none without a time limit.
+
+use std::{
+    error::Error,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{Method, Request, StatusCode, header};
+use http_body_util::BodyExt;
+use kube::{Client, client::Body};
+use plimsoll_model::GoDuration;
+use serde_json::Value;
+
+use super::troubles::lock;
+
+const USER_AGENT: &str = concat!("plimsoll/", env!("CARGO_PKG_VERSION"));
+/// How long an ordinary call may take.
+pub(super) const CALL_LIMIT: Duration = Duration::from_secs(15);
+
+pub(super) type ClientMaker = Arc<dyn Fn() -> kube::Result<Client> + Send + Sync>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum CallError {
+    #[error("{message} (HTTP {})", code.as_u16())]
+    Refused { code: StatusCode, message: String },
+    /// No usable answer came, so a write may or may not have been made.
+    #[error("{0}")]
+    Unanswered(String),
+}
+
+impl CallError {
+    /// From a `Status` object, or from whatever a proxy sent in its place.
+    pub fn refusal(code: StatusCode, status: &Value) -> Self {
+        let causes = status["details"]["causes"].as_array().into_iter().flatten();
+        let budget = causes.filter(|cause| cause["reason"] == "DisruptionBudget");
+        let parts = [status].into_iter().chain(budget);
+        let parts: Vec<_> = parts.filter_map(|part| part["message"].as_str()).collect();
+        let message = match parts[..] {
+            [] => code.canonical_reason().unwrap_or("refused").into(),
+            _ => one_line(&parts.join(" ")),
+        };
+        Self::Refused { code, message }
+    }
+
+    pub fn garbled(error: serde_json::Error) -> Self {
+        Self::Unanswered(format!("its answer cannot be read: {error}"))
+    }
+
+    pub fn is(&self, expected: StatusCode) -> bool {
+        matches!(self, Self::Refused { code, .. } if *code == expected)
+    }
+
+    pub fn says(&self, words: &str) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains(words))
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.is(StatusCode::FORBIDDEN)
+    }
+}
+
+pub(super) struct Http {
+    make_client: ClientMaker,
+    client: Mutex<Client>,
+}
+
+impl Http {
+    pub fn new(make_client: ClientMaker) -> kube::Result<Self> {
+        Ok(Self {
+            client: Mutex::new(make_client()?),
+            make_client,
+        })
+    }
+
+    /// Sends a request and reads its whole answer as JSON.
+    pub async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+        limit: Duration,
+    ) -> Result<Value, CallError> {
+        let answer = async { read_all(self.send(method, path, body).await?).await };
+        serde_json::from_slice(&self.within(limit, answer).await?).map_err(CallError::garbled)
+    }
+
+    pub async fn get_bytes(&self, path: &str, limit: Duration) -> Result<Vec<u8>, CallError> {
+        let answer = async { read_all(self.send(Method::GET, path, None).await?).await };
+        self.within(limit, answer).await
+    }
+
+    /// Starts an answer that goes on, to be read with [`Self::next_chunk`].
+    pub async fn open(&self, path: &str) -> Result<Body, CallError> {
+        self.within(CALL_LIMIT, self.send(Method::GET, path, None))
+            .await
+    }
+
+    pub async fn next_chunk(
+        &self,
+        body: &mut Body,
+        limit: Duration,
+    ) -> Result<Option<Bytes>, CallError> {
+        self.within(limit, next_chunk(body)).await
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = Result<T, CallError>>,
+    ) -> Result<T, CallError> {
+        tokio::time::timeout(limit, call).await.unwrap_or_else(|_| {
+            // What silenced one connection has most likely silenced the idle ones beside it.
+            self.reconnect();
+            Err(CallError::Unanswered(format!(
+                "no answer in {}",
+                GoDuration(limit)
+            )))
+        })
+    }
+
+    fn reconnect(&self) {
+        match (self.make_client)() {
+            Ok(client) => *lock(&self.client) = client,
+            Err(error) => tracing::debug!("keeping the old connections: {}", describe(&error)),
+        }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Body, CallError> {
+        let content_type = match method {
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::USER_AGENT, USER_AGENT)
+            .header(header::ACCEPT, "application/json")
+            .header(header::CONTENT_TYPE, content_type)
+            .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
+            .map_err(unanswered)?;
+        // A certificate from a credential plugin is fetched only when a client is made.
+        let valid_until = *lock(&self.client).valid_until();
+        if valid_until.is_some_and(|end| end <= jiff::Timestamp::now()) {
+            self.reconnect();
+        }
+        let client = lock(&self.client).clone();
+        let (head, body) = client.send(request).await.map_err(unanswered)?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let status = serde_json::from_slice(&read_all(body).await?).unwrap_or_default();
+        Err(CallError::refusal(head.status, &status))
+    }
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, CallError> {
+    let frame = body.frame().await.transpose().map_err(unanswered)?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+async fn read_all(mut body: Body) -> Result<Vec<u8>, CallError> {
+    let mut all = Vec::new();
+    while let Some(chunk) = next_chunk(&mut body).await? {
+        all.extend_from_slice(&chunk);
+    }
+    Ok(all)
+}
+
+fn unanswered(error: impl Error + 'static) -> CallError {
+    // The outer layers say only that a service or client failed.
+    let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    CallError::Unanswered(root.last().map(describe).unwrap_or_default())
+}
+
+/// An error and its causes on one line, each said once.
+pub(super) fn describe(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    one_line(&text)
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Escapes a name for use in a path or a query.
+pub(super) fn escaped(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}

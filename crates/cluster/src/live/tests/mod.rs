@@ -1,0 +1,1 @@
+//! The live side against an API server in memory.

@@ -1,0 +1,109 @@
+//! What is wrong at present, with each thing logged when it starts and when it ends.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use plimsoll_model::{Problem, Severity};
+
+use super::{http::CallError, permissions::Permission};
+use crate::Source;
+
+/// The code of the [`Problem`] that stands while a watch or the election is failing.
+pub const UNAVAILABLE: &str = "api-server-unavailable";
+
+/// Nothing in this crate leaves data half changed under a lock, so poison can be ignored.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Something that keeps calling until it succeeds.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Caller {
+    Watch(Source),
+    Election,
+}
+
+pub(super) struct Troubles {
+    server: String,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    failing: BTreeSet<Caller>,
+    /// Stands from the first caller's failure to the last one's recovery.
+    outage: Option<Problem>,
+    denied: BTreeMap<Permission, Problem>,
+}
+
+impl Troubles {
+    pub fn new(server: String) -> Self {
+        Self {
+            server,
+            state: Mutex::default(),
+        }
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
+        let state = lock(&self.state);
+        state
+            .denied
+            .values()
+            .chain(&state.outage)
+            .cloned()
+            .collect()
+    }
+
+    pub fn failed(&self, caller: &Caller, error: &CallError) {
+        let mut state = lock(&self.state);
+        state.failing.insert(caller.clone());
+        state.outage.get_or_insert_with(|| {
+            let problem = Problem {
+                severity: Severity::Warning,
+                code: UNAVAILABLE,
+                message: format!("the API server at {} is unavailable: {error}", self.server),
+                fix: "calls are being retried; if it lasts, check the address and credentials"
+                    .into(),
+            };
+            crate::log_problem(&problem);
+            problem
+        });
+    }
+
+    pub fn answered(&self, caller: &Caller) {
+        let mut state = lock(&self.state);
+        state.failing.remove(caller);
+        if state.failing.is_empty() && state.outage.take().is_some() {
+            tracing::info!("the API server at {} is available again", self.server);
+        }
+    }
+
+    /// Takes note of what the result of a call says about the permission that it needed.
+    pub fn learn<T>(&self, permission: Permission, result: &Result<T, CallError>) {
+        let mut state = lock(&self.state);
+        match result {
+            // Admission and terminating namespaces also answer 403, in other words than RBAC's.
+            Err(error) if error.is_forbidden() && error.says(&permission.denial()) => {
+                state.denied.entry(permission).or_insert_with(|| {
+                    let problem = permission.missing();
+                    crate::log_problem(&problem);
+                    problem
+                });
+            }
+            Err(error @ CallError::Refused { code, .. })
+                if code.is_server_error() || error.is(http::StatusCode::UNAUTHORIZED) => {}
+            Err(CallError::Unanswered(_)) => {}
+            _ => {
+                if state.denied.remove(&permission).is_some() {
+                    tracing::info!("now permitted to {permission}");
+                }
+            }
+        }
+    }
+}
