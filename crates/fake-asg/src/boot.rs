@@ -25,10 +25,21 @@ pub struct Machine {
     pub launched_at: Timestamp,
 }
 
+impl Machine {
+    pub(crate) fn hourly_price(&self, account: &Account) -> f64 {
+        let share = if self.spot { SPOT_SHARE_OF_PRICE } else { 1.0 };
+        account
+            .instance_types
+            .get(&self.instance_type)
+            .map_or(0.0, |facts| facts.hourly_price * share)
+    }
+}
+
 /// The whole story of one node, from registration until it has settled.
 #[derive(Debug)]
 pub struct Boot {
     pub(crate) machine: Machine,
+    pub(crate) hourly_price: f64,
     pub(crate) registers_at: Timestamp,
     pub(crate) ready_after: Duration,
     /// In these lists, later entries win. Delays count from registration.
@@ -50,6 +61,7 @@ pub(crate) struct Resource {
     pub allocatable: String,
 }
 
+const SPOT_SHARE_OF_PRICE: f64 = 0.35;
 const NOW: Duration = Duration::ZERO;
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -70,6 +82,7 @@ impl Boot {
         let ready_after = layers.iter().rev().find_map(|layer| layer.ready_after);
         let mut boot = Self {
             machine: machine.clone(),
+            hourly_price: machine.hourly_price(account),
             registers_at: machine.launched_at + boot_time,
             ready_after: ready_after.map_or(NOW, Duration::from),
             labels: Vec::new(),

@@ -41,6 +41,11 @@ impl Kubelet {
         &self.boot.machine.group
     }
 
+    /// In US dollars.
+    pub fn hourly_price(&self) -> f64 {
+        self.boot.hourly_price
+    }
+
     /// Differs between two views of one node whenever their objects do.
     pub fn stage(&self) -> u32 {
         self.step as u32 * 4 + u32::from(self.cordoned) * 2 + u32::from(!self.is_running())

@@ -229,6 +229,32 @@ fn write_pool(xml: &mut Xml, pool: &WarmPoolSpec) {
     });
 }
 
+pub(super) fn describe_instances(world: &mut World, call: &Call, xml: &mut Xml) -> ApiResult {
+    let ids = call.list("InstanceIds", 50)?;
+    let all = world.groups.iter().flat_map(|group| {
+        let shown = group.shown(world.now, world.read_lag());
+        shown
+            .instances
+            .iter()
+            .map(move |instance| (group, instance))
+    });
+    let page = call.page(
+        all.filter(|(_, it)| ids.is_empty() || ids.contains(&it.id())),
+        50,
+        50,
+    )?;
+    xml.list(
+        "AutoScalingInstances",
+        page.items,
+        |xml, (group, instance)| {
+            xml.field("AutoScalingGroupName", &group.name);
+            write_instance(xml, &world.account, group, instance);
+        },
+    );
+    xml.optional("NextToken", page.next_token);
+    Ok(())
+}
+
 pub(super) fn describe_tags(world: &mut World, call: &Call, xml: &mut Xml) -> ApiResult {
     let filters = call.filters()?;
     let tags = world.groups.iter().flat_map(|group| {

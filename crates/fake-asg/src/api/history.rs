@@ -65,13 +65,24 @@ fn status(activity: &Activity, now: Timestamp) -> (&'static str, Option<Timestam
 
 pub(super) fn write_activity(xml: &mut Xml, world: &World, group: &str, activity: &Activity) {
     let (code, ended) = status(activity, world.now);
+    let cause = if activity.during_refresh {
+        "an instance refresh"
+    } else {
+        "a difference between desired and actual capacity"
+    };
     let zone = &activity.zone;
     let details =
         serde_json::json!({"Subnet ID": world.account.subnet(zone), "Availability Zone": zone});
     xml.field("ActivityId", &activity.id)
         .field("AutoScalingGroupName", group)
         .field("Description", &activity.description)
-        .field("Cause", "The group's capacity changed.")
+        .field(
+            "Cause",
+            format!(
+                "At {:.0} an instance was changed in response to {cause}.",
+                activity.started
+            ),
+        )
         .field("StartTime", activity.started)
         .optional("EndTime", ended)
         .field("StatusCode", code)

@@ -18,7 +18,7 @@ use self::{
     call::{ApiError, ApiResult, Call},
     xml::Xml,
 };
-use crate::{CallOutcome, Fact, Moment, spec::glob, world::World};
+use crate::{CallOutcome, Fact, Moment, world::World};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Service {
@@ -119,12 +119,7 @@ fn admit(world: &mut World, call: &Call) -> ApiResult {
 }
 
 fn authorize(world: &World, call: &Call, action: &str) -> ApiResult {
-    if world
-        .account
-        .denied_actions
-        .iter()
-        .any(|denied| glob(denied, action))
-    {
+    if world.account.denies(action) {
         return Err(denial(call, action));
     }
     Ok(())
@@ -148,6 +143,7 @@ fn dispatch(world: &mut World, call: &Call) -> ApiResult<String> {
     let handler: fn(&mut World, &Call, &mut Xml) -> ApiResult = match (call.service, action) {
         (Eks, _) => return eks::describe_node_group(world, call),
         (AutoScaling, "DescribeAutoScalingGroups") => groups::describe_groups,
+        (AutoScaling, "DescribeAutoScalingInstances") => groups::describe_instances,
         (AutoScaling, "DescribeTags") => groups::describe_tags,
         (AutoScaling, "DescribeWarmPool") => groups::describe_warm_pool,
         (AutoScaling, "DescribeLaunchConfigurations") => launch_data::describe_configurations,

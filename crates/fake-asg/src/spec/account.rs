@@ -157,11 +157,7 @@ impl Account {
     }
 
     /// Adds a version to the group's template.
-    pub(crate) fn add_version(
-        &mut self,
-        group: &str,
-        launch: &LaunchSpec,
-    ) -> Result<(), SpecError> {
+    pub fn add_version(&mut self, group: &str, launch: &LaunchSpec) -> Result<(), SpecError> {
         let place = format!("groups.{group}");
         let spec = self.group(group)?;
         let name = spec.template_name().map(String::from);
@@ -180,6 +176,13 @@ impl Account {
         self.groups
             .get(name)
             .ok_or_else(|| SpecError::at("groups", format!("there is no `{name}`")))
+    }
+
+    /// Whether the caller lacks this IAM action.
+    pub fn denies(&self, action: &str) -> bool {
+        self.denied_actions
+            .iter()
+            .any(|denied| glob(denied, action))
     }
 
     pub fn launch_spec(&self, source: &LaunchSource) -> Option<&LaunchSpec> {
@@ -390,7 +393,7 @@ impl Bounds {
 }
 
 /// Whether the text matches a pattern in which `*` stands for anything.
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+fn glob(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else {
         return pattern == text;
     };

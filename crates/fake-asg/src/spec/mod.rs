@@ -25,7 +25,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::account::glob;
 pub use self::{
     account::{Account, LaunchSource, Offer, node_name},
     check::SpecError,

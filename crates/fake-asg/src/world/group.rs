@@ -59,6 +59,8 @@ pub(crate) struct Instance {
 pub(crate) struct Activity {
     pub id: String,
     pub description: String,
+    /// Whether an instance refresh was under way, which AWS gives as the cause.
+    pub during_refresh: bool,
     pub zone: String,
     pub started: Timestamp,
     pub end: ActivityEnd,

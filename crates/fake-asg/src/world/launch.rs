@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Activity, ActivityEnd, Group, GroupId, Instance, Timer, World};
+use super::{Activity, ActivityEnd, Group, GroupId, Instance, RolloutKind, Timer, World};
 use crate::{
     Boot, Fact, FailureCause, FailureStatus, LaunchCause, Lifecycle, Machine,
     spec::{InitialInstance, LaunchSource, Offer, node_name},
@@ -136,7 +136,10 @@ impl World {
             self.rng.u32(..),
             self.next_serial()
         );
+        let rollout = self.groups[group].rollout();
+        let during_refresh = rollout.is_some_and(|it| it.kind == RolloutKind::Refresh);
         let activity = Activity {
+            during_refresh,
             id,
             description,
             zone: zone.into(),

@@ -188,12 +188,6 @@ impl World {
     pub fn views(&self) -> Vec<GroupView> {
         let instance = |instance: &Instance| {
             let machine = &instance.machine;
-            let facts = self.account.instance_types.get(&machine.instance_type);
-            let share = if machine.spot {
-                SPOT_SHARE_OF_PRICE
-            } else {
-                1.0
-            };
             InstanceView {
                 id: machine.instance_id.clone(),
                 node: machine.node_name.clone(),
@@ -201,7 +195,7 @@ impl World {
                 instance_type: machine.instance_type.clone(),
                 weight: instance.weight,
                 spot: machine.spot,
-                hourly_price: facts.map_or(0.0, |facts| facts.hourly_price * share),
+                hourly_price: machine.hourly_price(&self.account),
                 state: instance.state,
                 protected: instance.protected,
                 launched_at: machine.launched_at,
@@ -252,5 +246,3 @@ impl World {
             .collect()
     }
 }
-
-const SPOT_SHARE_OF_PRICE: f64 = 0.35;
