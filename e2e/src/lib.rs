@@ -1,8 +1,9 @@
 //! Replays scenarios on real components.
 //!
 //! [`suite`] chooses the scenarios and reports on them, [`rig`] sets a [`stage`] for each, and
-//! the replay plays it there.
+//! the replay plays it there. [`difftest`] compares the simulator with the real scheduler.
 
+pub mod difftest;
 pub mod rig;
 pub mod stage;
 pub mod suite;

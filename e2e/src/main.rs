@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use plimsoll_e2e::difftest;
 use plimsoll_e2e::suite::{self, UsageError};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -12,6 +13,9 @@ enum Task {
     /// Replay scenarios on kind, or on a local control plane
     #[command(bin_name = "cargo xtask e2e")]
     Replay(suite::Args),
+    /// Compare the simulator's verdicts with the real kube-scheduler's
+    #[command(bin_name = "cargo xtask difftest")]
+    Difftest(difftest::Args),
 }
 
 #[tokio::main]
@@ -33,6 +37,7 @@ async fn run_until_interrupted(task: Task) -> Result<ExitCode> {
     let task = async {
         match task {
             Task::Replay(args) => suite::run(args).await,
+            Task::Difftest(args) => difftest::run(args).await,
         }
     };
     Ok(tokio::select! {

@@ -58,13 +58,13 @@ impl ResourceTable {
             .collect()
     }
 
-    /// What one pod with these requests takes, starting with its own slot.
+    /// What one pod with these requests takes, with its own slot unless they name slots.
     pub fn demand(&mut self, requests: &Resources) -> Amounts {
-        let requested = self
-            .amounts(requests)
-            .into_iter()
-            .filter(|(id, _)| *id != PODS);
-        [(PODS, 1)].into_iter().chain(requested).collect()
+        let mut demand = self.amounts(requests);
+        if demand.iter().all(|(id, _)| *id != PODS) {
+            demand.insert(0, (PODS, 1));
+        }
+        demand
     }
 
     pub fn quantity(id: ResourceId, amount: i128) -> Quantity {

@@ -1,0 +1,7 @@
+//! The filters are also checked against the real scheduler, by `cargo xtask difftest`.
+
+mod classes;
+mod filters;
+mod fixture;
+mod incremental;
+mod what_if;
