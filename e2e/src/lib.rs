@@ -4,6 +4,8 @@
 //! the replay plays it there. [`difftest`] compares the simulator with the real scheduler.
 
 pub mod difftest;
+pub mod contract;
+pub mod replay;
 pub mod rig;
 pub mod stage;
 pub mod suite;

@@ -8,13 +8,14 @@ mod wire;
 
 use std::time::Duration;
 
+use aws_config::SdkConfig;
+use aws_credential_types::Credentials;
 use aws_sdk_autoscaling::{
     Client,
-    config::{BehaviorVersion, Credentials, Region, SharedCredentialsProvider, retry::RetryConfig},
+    config::{BehaviorVersion, Region, SharedCredentialsProvider, retry::RetryConfig},
     error::ProvideErrorMetadata,
     types::AutoScalingGroup,
 };
-use aws_types::SdkConfig;
 use plimsoll_fake_asg::{Chooser, Fact, FakeCloud, InstanceView};
 
 /// An account whose first group is `pool`, and a client that does not retry.
@@ -28,7 +29,7 @@ impl Rig {
     fn new(spec: &str) -> Self {
         let origin = "2026-01-01T00:00:00Z".parse().unwrap();
         let cloud = FakeCloud::new(&serde_saphyr::from_str(spec).unwrap(), 1, origin).unwrap();
-        let keys = Credentials::new("test", "test", None, None, "dummy");
+        let keys = Credentials::for_tests();
         let config = SdkConfig::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new("eu-central-1"))
