@@ -1,3 +1,23 @@
-//! A Kubernetes node autoscaler that replaces Cluster Autoscaler by an image swap.
+//! The binary: flags, wiring and HTTP. It decides nothing.
 
-fn main() {}
+mod cli;
+mod commands;
+mod error;
+mod grpc;
+mod http;
+mod logging;
+mod metrics;
+mod output;
+mod providers;
+mod wiring;
+
+use std::{io::Write, process::ExitCode};
+
+fn main() -> ExitCode {
+    // This fails only if one is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    cli::run(std::env::args_os().skip(1)).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "plimsoll: {error}");
+        error.exit_code()
+    })
+}

@@ -14,6 +14,7 @@ pub(crate) struct Health {
     /// The loop wakes by this time at the latest.
     pub next_turn: Instant,
     pub synced: bool,
+    pub cluster_failure: Option<(String, Instant)>,
     pub cloud_ever_read: bool,
     /// The latest error, and when the run of errors began.
     pub cloud_failure: Option<(ObserveError, Instant)>,
@@ -27,7 +28,7 @@ impl Health {
             started: now,
             next_turn: now,
             synced: false,
-            cloud_ever_read: false,
+            cluster_failure: None, cloud_ever_read: false,
             cloud_failure: None,
         }
     }
@@ -45,6 +46,11 @@ impl Health {
             return Err(format!(
                 "the cluster has not been read within {limit} of starting"
             ));
+        }
+        if let Some((why, since)) = self.cluster_failure.as_ref().filter(|_| leading && self.synced)
+            && let Some(limit) = over(*since, self.limits.max_failing)
+        {
+            return Err(format!("the cluster has been unreadable for more than {limit}: {why}"));
         }
         let patience = if self.cloud_ever_read {
             self.limits.max_failing

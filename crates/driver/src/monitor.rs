@@ -54,6 +54,7 @@ pub struct Monitor {
 pub(crate) struct State {
     pub role: Role,
     pub health: Health,
+    pub last_turn: Time,
     pub report: Option<Arc<Report>>,
     pub groups: Vec<Arc<Group>>,
     pub cluster_problems: Vec<Problem>,
@@ -67,6 +68,7 @@ impl Monitor {
         let state = State {
             role: Role::Standby,
             health: Health::new(limits),
+            last_turn: Time::default(),
             report: None,
             groups: Vec::new(),
             cluster_problems: Vec::new(),
@@ -86,6 +88,11 @@ impl Monitor {
 
     pub fn role(&self) -> Role {
         self.state().role
+    }
+
+    /// When the loop last turned, which it does at least once a minute even with nothing to decide.
+    pub fn last_turn(&self) -> Time {
+        self.state().last_turn
     }
 
     /// The state after the latest decision; `None` on a standby and before the first.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use plimsoll_cluster::{Change, Kind, Object, Relevance, Store, Term};
+use plimsoll_cluster::{Change, Kind, Object, Relevance, Store, Term, live::UNAVAILABLE};
 use plimsoll_flags::Config;
 use plimsoll_model::{Group, ObjectKey, Placement, ProviderId};
 use plimsoll_provider::{ObserveError, Scope};
@@ -138,7 +138,8 @@ impl Driver {
             .into_iter()
             .flatten()
             .fold(Instant::now() + MAX_SLEEP, Ord::min);
-        self.reporter.monitor.state().health.next_turn = deadline;
+        let mut state = self.reporter.monitor.state();
+        (state.last_turn, state.health.next_turn) = (self.ports.clock.now(), deadline);
         deadline
     }
 
@@ -288,9 +289,12 @@ impl Driver {
 
     fn publish_cluster_state(&self) {
         let problems = self.store.problems();
+        let unavailable = self.ports.api.problems().into_iter().find(|problem| problem.code == UNAVAILABLE);
         let mut state = self.reporter.monitor.state();
         state.health.synced |= self.store.synced();
         state.cluster_problems = problems;
+        let since = state.health.cluster_failure.as_ref().map_or_else(Instant::now, |(_, since)| *since);
+        state.health.cluster_failure = unavailable.map(|problem| (problem.message, since));
     }
 
     fn groups_read(&mut self, scope: &Scope, result: Result<(), ObserveError>) {

@@ -1,0 +1,82 @@
+//! `plimsoll simulate`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use plimsoll_scenario::Scenario;
+
+use crate::{
+    error::Error,
+    output::{self, Format},
+};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "The controller's flags may be given too, and follow each scenario's own.\n\
+    Exit status 1 means that a promise or an expectation failed.")]
+pub struct Args {
+    /// Scenario files
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A scenario that is built in
+    #[arg(long, value_name = "NAME", value_parser = example_names())]
+    example: Vec<String>,
+    /// Play only this variant; `main` is the scenario without any
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// Replace each scenario's seed
+    #[arg(long)]
+    seed: Option<u64>,
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+}
+
+fn example_names() -> clap::builder::PossibleValuesParser {
+    plimsoll_scenario::examples().collect::<Vec<_>>().into()
+}
+
+pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
+    for warning in plimsoll_flags::parse(flags).map_err(Error::usage)?.warnings {
+        eprintln!("plimsoll: {warning}");
+    }
+    let mut runs = Vec::new();
+    for mut scenario in args.scenarios()? {
+        scenario.seed = args.seed.unwrap_or(scenario.seed);
+        scenario.flags.extend_from_slice(flags);
+        let run = plimsoll_scenario::simulate(&scenario)
+            .map_err(|error| Error::Usage(format!("scenario {}: {error}", scenario.name)))?;
+        if args.output == Format::Text {
+            output::print(&format!("{}{run}", if runs.is_empty() { "" } else { "\n" }))?;
+        }
+        runs.push(run);
+    }
+    let failed = runs.iter().filter(|run| !run.verdict.passed()).count();
+    match args.output {
+        Format::Json => output::print_json(&runs)?,
+        Format::Text if runs.len() > 1 => output::print(&format!("\n{} passed, {failed} failed", runs.len() - failed))?,
+        Format::Text => {}
+    }
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Args {
+    /// Reads them all first, so that a mistake in the last file shows at once.
+    fn scenarios(&self) -> Result<Vec<Scenario>, Error> {
+        let mut scenarios = Vec::new();
+        for file in &self.files {
+            scenarios.extend(plimsoll_scenario::load(file).map_err(Error::usage)?);
+        }
+        scenarios.extend(self.example.iter().filter_map(|name| plimsoll_scenario::example(name)).flatten());
+        if scenarios.is_empty() {
+            let names: Vec<_> = plimsoll_scenario::examples().collect();
+            return Err(Error::Usage(format!("give a scenario file, or --example and one of {}", names.join(", "))));
+        }
+        let Some(wanted) = &self.variant else {
+            return Ok(scenarios);
+        };
+        let variants: Vec<_> = scenarios.iter().filter_map(Scenario::variant).chain(["main"]).collect();
+        if !variants.contains(&wanted.as_str()) {
+            return Err(Error::Usage(format!("there is no variant {wanted:?}; there are {}", variants.join(", "))));
+        }
+        scenarios.retain(|scenario| scenario.variant().unwrap_or("main") == wanted);
+        Ok(scenarios)
+    }
+}

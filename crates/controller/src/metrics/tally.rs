@@ -1,0 +1,195 @@
+//! Counters and histograms, fed by the driver's records.
+
+use std::sync::Arc;
+
+use plimsoll_driver::{Milestone, Observer, Record, failure_reason};
+use plimsoll_model::{GroupId, Time, WriteError, keys::NVIDIA_GPU};
+use plimsoll_planner::{Action, Notice, Outcome, RemovalCause};
+use plimsoll_provider::Provider;
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use super::{Labels, labels};
+
+type Counters = Family<Labels, Counter>;
+
+const CLOUD_ERROR: &str = "cloudProviderError";
+const API_ERROR: &str = "apiCallError";
+
+pub struct Tally {
+    provider: Arc<dyn Provider>,
+    errors: Counters,
+    scaled_up: Counters,
+    scaled_down: Counters,
+    failed_scale_ups: Counters,
+    failed_creations: Counters,
+    evicted: Counters,
+    /// It only rises, but a counter's name would have to end in `_total`.
+    unregistered_removed: Gauge,
+    prediction_misses: Counters,
+    comparisons: Counters,
+    planning: Family<Labels, Histogram>,
+    to_purchase: Histogram,
+    to_bound: Histogram,
+}
+
+impl Tally {
+    pub fn new(provider: Arc<dyn Provider>) -> Self {
+        let tally = Self {
+            provider,
+            errors: Counters::default(),
+            scaled_up: Counters::default(),
+            scaled_down: Counters::default(),
+            failed_scale_ups: Counters::default(),
+            failed_creations: Counters::default(),
+            evicted: Counters::default(),
+            unregistered_removed: Gauge::default(),
+            prediction_misses: Counters::default(),
+            comparisons: Counters::default(),
+            planning: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 16))),
+            to_purchase: Histogram::new(exponential_buckets(0.5, 2.0, 13)),
+            to_bound: Histogram::new([5.0, 15.0, 30.0, 45.0, 60.0, 90.0, 120.0, 180.0, 300.0, 600.0, 1200.0, 3600.0]),
+        };
+        tally.start_at_zero();
+        tally
+    }
+
+    /// A series that first appears at 1 shows no increase, so an alert would miss it.
+    fn start_at_zero(&self) {
+        let add = |counters: &Counters, labels: Labels| counters.get_or_create(&labels).inc_by(0);
+        add(&self.scaled_up, gpu_labels(None, "", ""));
+        for kind in [CLOUD_ERROR, API_ERROR] {
+            add(&self.errors, labels([("type", kind)]));
+        }
+        for reason in ["empty", "underutilized", "unready"] {
+            add(&self.scaled_down, gpu_labels(Some(reason), "", ""));
+        }
+        for reason in [CLOUD_ERROR, "timeout", "placeholder-cannot-be-fulfilled"] {
+            add(&self.failed_scale_ups, gpu_labels(Some(reason), "", ""));
+            add(&self.failed_creations, labels([("reason", reason)]));
+        }
+        for result in ["succeeded", "failed"] {
+            add(&self.evicted, labels([("eviction_result", result)]));
+        }
+        for result in ["agreed", "differed"] {
+            add(&self.comparisons, labels([("result", result)]));
+        }
+    }
+
+    pub(super) fn register(&self, registry: &mut Registry) {
+        for (name, help, counters) in [
+            ("cluster_autoscaler_errors", "Failed calls to the cloud and the API server", &self.errors),
+            ("cluster_autoscaler_scaled_up_nodes", "Nodes bought", &self.scaled_up),
+            ("cluster_autoscaler_scaled_down_nodes", "Nodes removed", &self.scaled_down),
+            ("cluster_autoscaler_failed_scale_ups", "Scale-ups that failed", &self.failed_scale_ups),
+            ("cluster_autoscaler_failed_node_creations", "Nodes that failed scale-ups did not add", &self.failed_creations),
+            ("cluster_autoscaler_evicted_pods", "Evictions", &self.evicted),
+            ("plimsoll_prediction_misses", "Nodes that were not as predicted", &self.prediction_misses),
+            ("plimsoll_dry_run_comparisons", "A dry run's decisions, held against the resizes that it saw", &self.comparisons),
+        ] {
+            registry.register(name, help, counters.clone());
+        }
+        for (name, help, histogram) in [
+            ("plimsoll_pending_to_purchase_seconds", "From a pod being unschedulable to a node being bought for it", &self.to_purchase),
+            ("plimsoll_pending_to_bound_seconds", "From a pod being unschedulable to its being bound", &self.to_bound),
+        ] {
+            registry.register(name, help, histogram.clone());
+        }
+        registry.register("cluster_autoscaler_function_duration_seconds", "How long a decision takes", self.planning.clone());
+        registry.register(
+            "cluster_autoscaler_old_unregistered_nodes_removed_count",
+            "Instances ended for never registering",
+            self.unregistered_removed.clone(),
+        );
+    }
+
+    fn group_labels(&self, reason: Option<&str>, group: &GroupId) -> Labels {
+        let groups = self.provider.groups();
+        let machine = groups.iter().find(|known| known.id == *group).and_then(|group| group.launch.machines.first());
+        let Some(machine) = machine.filter(|machine| machine.template.capacity.get(NVIDIA_GPU).is_some()) else {
+            return gpu_labels(reason, "", "");
+        };
+        let model = self.provider.conventions().accelerator_label.and_then(|key| machine.template.labels.get(key));
+        gpu_labels(reason, NVIDIA_GPU, model.map_or("generic", |fact| fact.value.as_str()))
+    }
+
+    fn acted(&self, action: &Action, outcome: &Outcome) {
+        match (action, outcome) {
+            (Action::Grow(purchase), Outcome::Resized(size)) => {
+                let granted = u64::from(size.to.saturating_sub(size.from).min(purchase.growth.units));
+                let nodes = (u64::from(purchase.nodes) * granted).div_ceil(purchase.growth.units.max(1).into());
+                count(&self.scaled_up, self.group_labels(None, &purchase.growth.group), nodes);
+            }
+            (Action::Terminate(ending), Outcome::Resized(_)) if ending.node.is_none() => {
+                self.unregistered_removed.inc();
+            }
+            (Action::Terminate(ending), Outcome::Resized(_)) => {
+                let reason = match ending.cause {
+                    RemovalCause::Empty | RemovalCause::Surplus => "empty",
+                    RemovalCause::Unready => "unready",
+                    _ => "underutilized",
+                };
+                count(&self.scaled_down, self.group_labels(Some(reason), &ending.group), 1);
+            }
+            (Action::Evict { .. }, Outcome::Done) => count(&self.evicted, labels([("eviction_result", "succeeded")]), 1),
+            (Action::Evict { .. }, Outcome::BudgetRefused(_) | Outcome::Failed(_)) => {
+                count(&self.evicted, labels([("eviction_result", "failed")]), 1);
+            }
+            (_, Outcome::WriteFailed(WriteError::Stale)) => {}
+            (_, Outcome::WriteFailed(_)) => self.error(CLOUD_ERROR),
+            (_, Outcome::Failed(_)) => self.error(API_ERROR),
+            _ => {}
+        }
+    }
+
+    fn error(&self, kind: &str) {
+        count(&self.errors, labels([("type", kind)]), 1);
+    }
+}
+
+impl Observer for Tally {
+    fn observe(&self, _: Time, record: &Record) {
+        match record {
+            Record::Acted { action, outcome } => self.acted(action, outcome),
+            Record::Noticed(Notice::ScaleUpFailed { group, nodes, cause, .. }) => {
+                let reason = failure_reason(cause);
+                count(&self.failed_scale_ups, self.group_labels(Some(reason), group), 1);
+                count(&self.failed_creations, labels([("reason", reason)]), (*nodes).into());
+            }
+            Record::Noticed(Notice::PredictionMissed { group, .. }) => {
+                count(&self.prediction_misses, labels([("node_group", group.as_str())]), 1);
+            }
+            Record::Managing(groups) => {
+                for group in groups {
+                    count(&self.prediction_misses, labels([("node_group", group.as_str())]), 0);
+                }
+            }
+            Record::Compared { decided, seen, .. } => {
+                count(&self.comparisons, labels([("result", if decided == seen { "agreed" } else { "differed" })]), 1);
+            }
+            Record::Waited { until: Milestone::Purchase, time } => self.to_purchase.observe(time.as_secs_f64()),
+            Record::Waited { until: Milestone::Binding, time } => self.to_bound.observe(time.as_secs_f64()),
+            Record::Planned { took } => self.planning.get_or_create(&labels([("function", "main")])).observe(took.as_secs_f64()),
+            Record::CloudUnreadable(_) => self.error(CLOUD_ERROR),
+            Record::Failed { .. } => self.error(API_ERROR),
+            _ => {}
+        }
+    }
+}
+
+fn count(counters: &Counters, labels: Labels, amount: u64) {
+    counters.get_or_create(&labels).inc_by(amount);
+}
+
+fn gpu_labels(reason: Option<&str>, resource: &str, model: &str) -> Labels {
+    let mut labels = labels([("gpu_resource_name", resource), ("gpu_name", model), ("dra_drivers", "")]);
+    labels.extend(reason.map(|reason| ("reason", reason.to_owned())));
+    labels
+}

@@ -1,0 +1,27 @@
+//! `--cloud-provider=aws`.
+
+use std::sync::Arc;
+
+use plimsoll_provider::{Clock, Fence};
+use plimsoll_provider_aws::{AwsProvider, CallObserver, Connection, Options};
+
+use super::{Connected, Wiring};
+use crate::error::Error;
+
+pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
+    let options = options(&wiring)?;
+    let connection = Connection::load(wiring.config.cloud.config_file.as_deref()).await.map_err(Error::usage)?;
+    let fence = wiring.fence.unwrap_or_else(Fence::closed);
+    Ok(Arc::new(AwsProvider::new(&connection, options, Clock::System, fence)))
+}
+
+pub(super) fn options(wiring: &Wiring<'_>) -> Result<Options, Error> {
+    let (cloud, calls) = (&wiring.config.cloud, wiring.calls.clone());
+    Ok(Options {
+        static_instance_list: cloud.aws.static_instance_list,
+        launch_instances: cloud.aws.launch_instances,
+        protect_during_withdrawal: cloud.aws.protect_during_withdrawal,
+        on_call: Some(CallObserver::new(move |call| calls.record(call.endpoint, call.status, call.duration))),
+        ..Options::parse(&cloud.nodes, &cloud.auto_discovery).map_err(Error::usage)?
+    })
+}

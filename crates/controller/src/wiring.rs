@@ -1,0 +1,39 @@
+//! What every command that talks to a cluster sets up.
+
+use plimsoll_cluster::live::{ConnectOptions, Connection};
+use plimsoll_expanders::Expander;
+use plimsoll_flags::Config;
+use plimsoll_model::ObjectKey;
+use plimsoll_provider::Provider;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::error::Error;
+
+/// The caller's thread plans, and one more does all I/O, so that watches and the health check go
+/// on during a long decision. A thread for each of the host's cores would only use up a small CPU
+/// limit in bursts.
+pub fn runtime() -> Result<Runtime, Error> {
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .max_blocking_threads(8)
+        .enable_all()
+        .build()
+        .map_err(|error| Error::Failed(format!("cannot start threads: {error}")))
+}
+
+pub async fn connect(config: &Config) -> Result<Connection, Error> {
+    let options = ConnectOptions {
+        kubeconfig: config.kube.kubeconfig.clone(),
+        server: config.kube.server.clone(),
+        qps: config.kube.qps,
+        burst: config.kube.burst,
+    };
+    Connection::open(&options).await.map_err(Error::usage)
+}
+
+/// The ConfigMaps that decisions rest on.
+pub fn config_maps(config: &Config, provider: &dyn Provider) -> Vec<ObjectKey> {
+    let grow = &config.planner.grow;
+    let priorities = grow.expanders.contains(&Expander::Priority).then(|| grow.priority_config_map.clone());
+    provider.config_maps().into_iter().chain(priorities).collect()
+}
