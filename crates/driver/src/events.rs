@@ -100,7 +100,7 @@ fn terminated(termination: &Termination) -> Vec<Event> {
         )];
     };
     let (reason, message) = match termination.cause {
-        RemovalCause::Empty | RemovalCause::Surplus => (
+        RemovalCause::Empty => (
             "ScaleDownEmpty",
             format!("Scale-down: empty node {node} removed"),
         ),

@@ -53,9 +53,13 @@ impl Tally {
             unregistered_removed: Gauge::default(),
             prediction_misses: Counters::default(),
             comparisons: Counters::default(),
-            planning: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 16))),
+            planning: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.001, 2.0, 16))
+            }),
             to_purchase: Histogram::new(exponential_buckets(0.5, 2.0, 13)),
-            to_bound: Histogram::new([5.0, 15.0, 30.0, 45.0, 60.0, 90.0, 120.0, 180.0, 300.0, 600.0, 1200.0, 3600.0]),
+            to_bound: Histogram::new([
+                5.0, 15.0, 30.0, 45.0, 60.0, 90.0, 120.0, 180.0, 300.0, 600.0, 1200.0, 3600.0,
+            ]),
         };
         tally.start_at_zero();
         tally
@@ -85,24 +89,68 @@ impl Tally {
 
     pub(super) fn register(&self, registry: &mut Registry) {
         for (name, help, counters) in [
-            ("cluster_autoscaler_errors", "Failed calls to the cloud and the API server", &self.errors),
-            ("cluster_autoscaler_scaled_up_nodes", "Nodes bought", &self.scaled_up),
-            ("cluster_autoscaler_scaled_down_nodes", "Nodes removed", &self.scaled_down),
-            ("cluster_autoscaler_failed_scale_ups", "Scale-ups that failed", &self.failed_scale_ups),
-            ("cluster_autoscaler_failed_node_creations", "Nodes that failed scale-ups did not add", &self.failed_creations),
-            ("cluster_autoscaler_evicted_pods", "Evictions", &self.evicted),
-            ("plimsoll_prediction_misses", "Nodes that were not as predicted", &self.prediction_misses),
-            ("plimsoll_dry_run_comparisons", "A dry run's decisions, held against the resizes that it saw", &self.comparisons),
+            (
+                "cluster_autoscaler_errors",
+                "Failed calls to the cloud and the API server",
+                &self.errors,
+            ),
+            (
+                "cluster_autoscaler_scaled_up_nodes",
+                "Nodes bought",
+                &self.scaled_up,
+            ),
+            (
+                "cluster_autoscaler_scaled_down_nodes",
+                "Nodes removed",
+                &self.scaled_down,
+            ),
+            (
+                "cluster_autoscaler_failed_scale_ups",
+                "Scale-ups that failed",
+                &self.failed_scale_ups,
+            ),
+            (
+                "cluster_autoscaler_failed_node_creations",
+                "Nodes that failed scale-ups did not add",
+                &self.failed_creations,
+            ),
+            (
+                "cluster_autoscaler_evicted_pods",
+                "Evictions",
+                &self.evicted,
+            ),
+            (
+                "plimsoll_prediction_misses",
+                "Nodes that were not as predicted",
+                &self.prediction_misses,
+            ),
+            (
+                "plimsoll_dry_run_comparisons",
+                "A dry run's decisions, held against the resizes that it saw",
+                &self.comparisons,
+            ),
         ] {
             registry.register(name, help, counters.clone());
         }
         for (name, help, histogram) in [
-            ("plimsoll_pending_to_purchase_seconds", "From a pod being unschedulable to a node being bought for it", &self.to_purchase),
-            ("plimsoll_pending_to_bound_seconds", "From a pod being unschedulable to its being bound", &self.to_bound),
+            (
+                "plimsoll_pending_to_purchase_seconds",
+                "From a pod being unschedulable to a node being bought for it",
+                &self.to_purchase,
+            ),
+            (
+                "plimsoll_pending_to_bound_seconds",
+                "From a pod being unschedulable to its being bound",
+                &self.to_bound,
+            ),
         ] {
             registry.register(name, help, histogram.clone());
         }
-        registry.register("cluster_autoscaler_function_duration_seconds", "How long a decision takes", self.planning.clone());
+        registry.register(
+            "cluster_autoscaler_function_duration_seconds",
+            "How long a decision takes",
+            self.planning.clone(),
+        );
         registry.register(
             "cluster_autoscaler_old_unregistered_nodes_removed_count",
             "Instances ended for never registering",
@@ -112,33 +160,58 @@ impl Tally {
 
     fn group_labels(&self, reason: Option<&str>, group: &GroupId) -> Labels {
         let groups = self.provider.groups();
-        let machine = groups.iter().find(|known| known.id == *group).and_then(|group| group.launch.machines.first());
-        let Some(machine) = machine.filter(|machine| machine.template.capacity.get(NVIDIA_GPU).is_some()) else {
+        let machine = groups
+            .iter()
+            .find(|known| known.id == *group)
+            .and_then(|group| group.launch.machines.first());
+        let Some(machine) =
+            machine.filter(|machine| machine.template.capacity.get(NVIDIA_GPU).is_some())
+        else {
             return gpu_labels(reason, "", "");
         };
-        let model = self.provider.conventions().accelerator_label.and_then(|key| machine.template.labels.get(key));
-        gpu_labels(reason, NVIDIA_GPU, model.map_or("generic", |fact| fact.value.as_str()))
+        let model = self
+            .provider
+            .conventions()
+            .accelerator_label
+            .and_then(|key| machine.template.labels.get(key));
+        gpu_labels(
+            reason,
+            NVIDIA_GPU,
+            model.map_or("generic", |fact| fact.value.as_str()),
+        )
     }
 
     fn acted(&self, action: &Action, outcome: &Outcome) {
         match (action, outcome) {
             (Action::Grow(purchase), Outcome::Resized(size)) => {
-                let granted = u64::from(size.to.saturating_sub(size.from).min(purchase.growth.units));
-                let nodes = (u64::from(purchase.nodes) * granted).div_ceil(purchase.growth.units.max(1).into());
-                count(&self.scaled_up, self.group_labels(None, &purchase.growth.group), nodes);
+                let granted =
+                    u64::from(size.to.saturating_sub(size.from).min(purchase.growth.units));
+                let nodes = (u64::from(purchase.nodes) * granted)
+                    .div_ceil(purchase.growth.units.max(1).into());
+                count(
+                    &self.scaled_up,
+                    self.group_labels(None, &purchase.growth.group),
+                    nodes,
+                );
             }
             (Action::Terminate(ending), Outcome::Resized(_)) if ending.node.is_none() => {
                 self.unregistered_removed.inc();
             }
             (Action::Terminate(ending), Outcome::Resized(_)) => {
                 let reason = match ending.cause {
-                    RemovalCause::Empty | RemovalCause::Surplus => "empty",
+                    RemovalCause::Empty => "empty",
                     RemovalCause::Unready => "unready",
                     _ => "underutilized",
                 };
-                count(&self.scaled_down, self.group_labels(Some(reason), &ending.group), 1);
+                count(
+                    &self.scaled_down,
+                    self.group_labels(Some(reason), &ending.group),
+                    1,
+                );
             }
-            (Action::Evict { .. }, Outcome::Done) => count(&self.evicted, labels([("eviction_result", "succeeded")]), 1),
+            (Action::Evict { .. }, Outcome::Done) => {
+                count(&self.evicted, labels([("eviction_result", "succeeded")]), 1)
+            }
             (Action::Evict { .. }, Outcome::BudgetRefused(_) | Outcome::Failed(_)) => {
                 count(&self.evicted, labels([("eviction_result", "failed")]), 1);
             }
@@ -158,25 +231,66 @@ impl Observer for Tally {
     fn observe(&self, _: Time, record: &Record) {
         match record {
             Record::Acted { action, outcome } => self.acted(action, outcome),
-            Record::Noticed(Notice::ScaleUpFailed { group, nodes, cause, .. }) => {
+            Record::Noticed(Notice::ScaleUpFailed {
+                group,
+                nodes,
+                cause,
+                ..
+            }) => {
                 let reason = failure_reason(cause);
-                count(&self.failed_scale_ups, self.group_labels(Some(reason), group), 1);
-                count(&self.failed_creations, labels([("reason", reason)]), (*nodes).into());
+                count(
+                    &self.failed_scale_ups,
+                    self.group_labels(Some(reason), group),
+                    1,
+                );
+                count(
+                    &self.failed_creations,
+                    labels([("reason", reason)]),
+                    (*nodes).into(),
+                );
             }
             Record::Noticed(Notice::PredictionMissed { group, .. }) => {
-                count(&self.prediction_misses, labels([("node_group", group.as_str())]), 1);
+                count(
+                    &self.prediction_misses,
+                    labels([("node_group", group.as_str())]),
+                    1,
+                );
             }
             Record::Managing(groups) => {
                 for group in groups {
-                    count(&self.prediction_misses, labels([("node_group", group.as_str())]), 0);
+                    count(
+                        &self.prediction_misses,
+                        labels([("node_group", group.as_str())]),
+                        0,
+                    );
                 }
             }
             Record::Compared { decided, seen, .. } => {
-                count(&self.comparisons, labels([("result", if decided == seen { "agreed" } else { "differed" })]), 1);
+                count(
+                    &self.comparisons,
+                    labels([(
+                        "result",
+                        if decided == seen {
+                            "agreed"
+                        } else {
+                            "differed"
+                        },
+                    )]),
+                    1,
+                );
             }
-            Record::Waited { until: Milestone::Purchase, time } => self.to_purchase.observe(time.as_secs_f64()),
-            Record::Waited { until: Milestone::Binding, time } => self.to_bound.observe(time.as_secs_f64()),
-            Record::Planned { took } => self.planning.get_or_create(&labels([("function", "main")])).observe(took.as_secs_f64()),
+            Record::Waited {
+                until: Milestone::Purchase,
+                time,
+            } => self.to_purchase.observe(time.as_secs_f64()),
+            Record::Waited {
+                until: Milestone::Binding,
+                time,
+            } => self.to_bound.observe(time.as_secs_f64()),
+            Record::Planned { took } => self
+                .planning
+                .get_or_create(&labels([("function", "main")]))
+                .observe(took.as_secs_f64()),
             Record::CloudUnreadable(_) => self.error(CLOUD_ERROR),
             Record::Failed { .. } => self.error(API_ERROR),
             _ => {}
@@ -189,7 +303,11 @@ fn count(counters: &Counters, labels: Labels, amount: u64) {
 }
 
 fn gpu_labels(reason: Option<&str>, resource: &str, model: &str) -> Labels {
-    let mut labels = labels([("gpu_resource_name", resource), ("gpu_name", model), ("dra_drivers", "")]);
+    let mut labels = labels([
+        ("gpu_resource_name", resource),
+        ("gpu_name", model),
+        ("dra_drivers", ""),
+    ]);
     labels.extend(reason.map(|reason| ("reason", reason.to_owned())));
     labels
 }
