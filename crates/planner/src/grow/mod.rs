@@ -301,22 +301,34 @@ impl ScaleUp<'_, '_, '_> {
             return;
         }
         for index in 0..self.round.accounts.len() {
-            self.judge_purchases(index, &unmet);
-            self.screenings.push(Screening::of(
-                self.round,
-                index,
-                &self.ledgers[index].promises,
-                &self.wants,
-                &unmet,
-            ));
+            let mut screening = Screening::of(self.round, index, &self.wants, &unmet);
+            if !self.ledgers[index].promises.is_empty() {
+                let hopeful: Vec<_> = unmet
+                    .iter()
+                    .copied()
+                    .filter(|want| screening.odds(*want).is_some())
+                    .collect();
+                self.judge_purchases(index, &hopeful);
+                for want in hopeful {
+                    screening.apply_hold(
+                        self.round,
+                        index,
+                        &self.ledgers[index].promises,
+                        &self.wants[want],
+                        want,
+                    );
+                }
+            }
+            self.screenings.push(screening);
         }
     }
 
-    /// A node bought for pods that stands idle while they wait did not help them, whatever the reason.
+    /// A node bought for pods that stands idle while they wait did not help them, though the
+    /// forecast still says that it would.
     fn judge_purchases(&mut self, index: AccountIndex, unmet: &[WantIndex]) {
         let (round, promises) = (&*self.round, &mut self.ledgers[index].promises);
         let account = &round.accounts[index];
-        if promises.is_empty() || !account.arriving.is_empty() {
+        if !account.arriving.is_empty() {
             return;
         }
         let usable = account

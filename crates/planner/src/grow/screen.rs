@@ -37,7 +37,6 @@ impl Screening {
     pub fn of(
         round: &mut Round<'_>,
         index: AccountIndex,
-        promises: &Promises,
         wants: &[Want<'_>],
         unmet: &[WantIndex],
     ) -> Self {
@@ -58,11 +57,6 @@ impl Screening {
         let mut screening = Self(verdicts);
         if forecast.machines.len() > 1 {
             screening.try_each_machine(round, index, wants, unmet);
-        }
-        if !promises.is_empty() {
-            unmet
-                .iter()
-                .for_each(|&want| screening.apply_hold(round, index, promises, &wants[want], want));
         }
         screening
     }
@@ -108,7 +102,8 @@ impl Screening {
         }
     }
 
-    fn apply_hold(
+    /// Overrules a good verdict while an earlier purchase that missed is held against the group.
+    pub fn apply_hold(
         &mut self,
         round: &mut Round<'_>,
         index: AccountIndex,

@@ -88,16 +88,14 @@ impl Roll {
     pub fn cull_time(&self, instance: &Instance, group: &Group, round: &Round<'_>) -> Option<Time> {
         let since = *self.unregistered.get(&instance.id)?;
         let health = &round.settings.health;
-        let slowed = self
+        let repeats = self
             .failing
             .as_ref()
-            .filter(|failing| since >= failing.noted || failing.generations > 1);
+            .and_then(|failing| failing.generations.checked_sub(2));
         Some(
             since
                 + health.provision_time(group)
-                + slowed.map_or(Duration::ZERO, |failing| {
-                    health.backoff(failing.generations.saturating_sub(1))
-                }),
+                + repeats.map_or(Duration::ZERO, |repeats| health.backoff(repeats)),
         )
     }
 }

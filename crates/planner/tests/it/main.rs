@@ -1,0 +1,7 @@
+//! The planner alone, on hand-built clusters. Whole stories are scenario files.
+
+mod grow;
+mod learning;
+mod ledger;
+mod world;
+mod zones;

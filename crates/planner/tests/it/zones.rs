@@ -1,0 +1,119 @@
+//! Groups in which the cloud picks the zone or the machine type.
+
+use plimsoll_model::*;
+
+use crate::world::*;
+
+fn in_zone(zone: &str) -> PodSpec {
+    selecting(keys::ZONE, zone, cpu("2"))
+}
+
+#[test]
+fn the_ladder_prefers_one_zone_then_naming_then_a_detour() {
+    let wide = |id, zone_choice| Group {
+        zone_choice,
+        ..group(id, 2, &["x", "y", "z"])
+    };
+    let rungs = [
+        (wide("c", ZoneChoice::Balanced), "c +3"),
+        (wide("b", ZoneChoice::Named), "b +1 in y"),
+        (group("a", 8, &["y"]), "a +1"),
+    ];
+    for count in 1..=rungs.len() {
+        let mut world = World::new(rungs[..count].iter().map(|(group, _)| group.clone()));
+        world.pend("db", 1, in_zone("y"));
+        assert_eq!(world.step(), [rungs[count - 1].1]);
+        assert_eq!(world.step(), NOTHING);
+    }
+}
+
+#[test]
+fn a_detour_past_the_cap_is_explained_instead() {
+    let mut world = World::with([group("a", 2, &["x", "y"])], |settings| {
+        settings.grow.max_zone_misses = 2
+    });
+    (0..2).for_each(|_| assert!(world.add_full_node("a", "y").ready));
+    world.pend("db", 1, in_zone("y"));
+    assert_eq!(world.step(), NOTHING);
+    assert_eq!(
+        world.reasons(),
+        ["1: 1 reaching zone y takes 4 nodes and 3 may be bought"]
+    );
+}
+
+#[test]
+fn a_detour_that_misses_is_not_repeated_at_once() {
+    let mut world = World::new([group("a", 2, &["x", "y"])]);
+    world.pend("db", 1, in_zone("y"));
+    assert_eq!(world.step(), ["a +2"]);
+    world.wait(60);
+    (0..2).for_each(|_| assert!(world.join("a", "x").ready));
+    assert_eq!(world.step(), NOTHING);
+    world.restart();
+    world.wait(200);
+    assert_eq!(world.step(), NOTHING);
+    world.wait(100);
+    assert_eq!(world.step(), ["a +1"]);
+}
+
+#[test]
+fn a_failure_in_one_zone_leaves_the_others_open() {
+    let mut world = World::new([group("a", 2, &["x", "y"])]);
+    world.pend("web", 1, cpu("2"));
+    world.step();
+    world.fail_launch("a", Some("x"));
+    world.start_instance("a", "y");
+    world.pend("db", 1, in_zone("x"));
+    world.pend("web", 1, cpu("2"));
+    assert_eq!(world.step(), ["a +1"]);
+    assert!(
+        world
+            .reasons()
+            .contains(&"1: 1 in backoff after failed scale-up (no capacity)".into())
+    );
+}
+
+#[test]
+fn zone_spread_takes_one_write_for_each_group() {
+    let zones = ["x", "y", "z"];
+    let mut world = World::new(zones.map(|zone| group(zone, 4, &[zone])));
+    zones
+        .iter()
+        .for_each(|zone| assert!(world.add_full_node(zone, zone).ready));
+    let spread = Spread {
+        selector: Some([Requirement::equals("app", "web")].into_iter().collect()),
+        topology_key: keys::ZONE.into(),
+        max_skew: 1,
+        min_domains: 1,
+        node_affinity: Inclusion::Honor,
+        node_taints: Inclusion::Ignore,
+    };
+    world.pend(
+        "web",
+        60,
+        PodSpec {
+            spread: [spread].into(),
+            ..cpu("1")
+        },
+    );
+    assert_eq!(world.step(), ["x +5", "y +5", "z +5"]);
+    assert_eq!(world.step(), NOTHING);
+}
+
+#[test]
+fn hoping_for_one_machine_type_is_bounded() {
+    let mut world = World::new([group("a", 2, &["z"])]);
+    world.launch("a").machines.push(machine("c8", 8));
+    world.pend("big", 1, cpu("6"));
+    for _ in 0..2 {
+        assert_eq!(world.step(), ["a +1"]);
+        assert_eq!(world.step(), NOTHING);
+        world.wait(60);
+        world.join("a", "z");
+    }
+    assert_eq!(world.step(), NOTHING);
+    assert_eq!(
+        world.reasons(),
+        ["1: 1 only some instance types fit (c8) and the cloud chose others"]
+    );
+}
