@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use plimsoll_model::Price;
 
-use super::{scan::Scan, site::Site, survey::Candidate, trial::Trial};
+use super::{site::Site, survey::Candidate, trial::Trial};
 use crate::{
     account::Writes,
     round::{AccountIndex, Round},
@@ -12,6 +12,8 @@ use crate::{
 
 /// The work that one search may do, in tests of a pod against a node.
 const WORK_BUDGET: u64 = 2_000_000;
+/// How many nodes are considered together.
+const WINDOW: usize = 64;
 const MAX_OLD_NODES: usize = 5;
 const MAX_NEW_NODES: u32 = 3;
 /// How many idle nodes are tried as replacements, cheapest first.
@@ -41,81 +43,102 @@ impl Bargain<'_> {
         self.old_price.saturating_sub(self.new_price)
     }
 
+    /// Removing a node outright beats any replacement.
+    fn is_free(&self) -> bool {
+        matches!(self.replacement, Replacement::Nothing)
+    }
+
+    fn is_worthwhile(&self, round: &Round<'_>) -> bool {
+        let enough = self.saving() > 0
+            && self.saved_share() >= round.settings.shrink.consolidation.min_saving;
+        !self.old.is_empty() && (self.is_free() || enough)
+    }
+
+    /// Of equal savings, the one that drains fewest nodes is better.
+    fn merit(&self) -> impl Ord + use<> {
+        (self.saving(), Reverse(self.old.len()))
+    }
+
     /// The saving as a share of the old nodes' price.
     pub fn saved_share(&self) -> f64 {
         self.saving() as f64 / self.old_price.max(1) as f64
     }
 }
 
-pub(super) struct Search<'c, 'a> {
-    /// The dearest for the work that they do come first.
-    candidates: Vec<&'c Candidate<'a>>,
+/// Where a sweep over all nodes and replacements has got to. In a large cluster it takes many searches.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Cursor {
+    window: usize,
+    replacement: usize,
+}
+
+pub(super) struct Search<'a> {
     idle: Vec<Site<'a>>,
     at_most: usize,
     work: u64,
 }
 
-impl<'c, 'a> Search<'c, 'a> {
-    pub fn new(
-        round: &Round<'a>,
-        candidates: &'c [Candidate<'a>],
-        mut idle: Vec<Site<'a>>,
-        at_most: usize,
-    ) -> Self {
-        let mut candidates: Vec<_> = candidates.iter().collect();
-        candidates.sort_by_cached_key(|Candidate { site, share, .. }| {
-            let cores_used = site.node.allocatable.cpu().millis() as f64 / 1000.0 * share.max(0.01);
-            Reverse(
-                (price(round, site).map_or(1, |price| price.0) as f64 / cores_used * 1000.0) as u64,
-            )
-        });
+impl<'a> Search<'a> {
+    pub fn new(round: &Round<'a>, mut idle: Vec<Site<'a>>, at_most: usize) -> Self {
         idle.sort_by_key(|site| price(round, site));
         Self {
-            candidates,
             idle,
             at_most: at_most.min(MAX_OLD_NODES),
             work: 0,
         }
     }
 
-    pub fn is_exhausted(&self) -> bool {
-        self.work > WORK_BUDGET
-    }
-
-    /// The bargain that saves most. Removing a node outright beats buying anything. `offset` says
-    /// where to start, so that searches which run out of budget do not all look at the same things.
-    pub fn best(&mut self, scan: &mut Scan<'_, 'a>, offset: usize) -> Option<Bargain<'a>> {
-        let mut trial = scan.trial.clone();
-        self.idle.iter().for_each(|site| trial.homes.close(site.id));
-        if let Some(bargain) = self.gather(scan.round, &trial, Replacement::Nothing, 0) {
-            return Some(bargain);
-        }
-        let mut replacements = self.replacements(scan.round);
-        let start = offset % replacements.len().max(1);
-        replacements.rotate_left(start);
-        let mut best: Option<Bargain<'a>> = None;
-        for (replacement, cost) in replacements {
-            let Some(bargain) = self.gather(scan.round, &trial, replacement, cost) else {
-                continue;
-            };
-            // Of equal savings, the one that moves and buys least.
-            let merit = |bargain: &Bargain<'_>| {
-                (
-                    bargain.saving(),
-                    Reverse(bargain.old.len()),
-                    matches!(bargain.replacement, Replacement::Idle(_)),
-                )
-            };
-            if bargain.saving() > 0
-                && bargain.saved_share() >= scan.round.settings.shrink.consolidation.min_saving
-                && best
-                    .as_ref()
-                    .is_none_or(|best| merit(&bargain) > merit(best))
-            {
-                best = Some(bargain);
+    /// Looks on from `cursor` for the bargain that saves most, among the nodes that are dearest for
+    /// the work they do. The cursor is back at the start once a sweep has ended with nothing.
+    pub fn best(
+        &mut self,
+        round: &mut Round<'a>,
+        trial: &mut Trial<'a>,
+        mut candidates: Vec<Candidate<'a>>,
+        cursor: &mut Cursor,
+    ) -> Option<Bargain<'a>> {
+        candidates.sort_by_cached_key(|Candidate { site, share, .. }| {
+            let cores_used = site.node.allocatable.cpu().millis() as f64 / 1000.0 * share.max(0.01);
+            Reverse(
+                (price(round, site).map_or(1, |price| price.0) as f64 / cores_used * 1000.0) as u64,
+            )
+        });
+        let replacements = self.replacements(round);
+        for window in candidates.chunks(WINDOW).skip(cursor.window) {
+            trial.homes.work = 0;
+            for pod in window.iter().flat_map(|candidate| &candidate.load.moving) {
+                trial.homes.shortlist(&mut round.sim, pod);
             }
+            self.work += trial.homes.work;
+            let mut best: Option<Bargain<'a>> = None;
+            for &(replacement, cost) in replacements.iter().skip(cursor.replacement) {
+                let bargain = self.gather(round, trial, window, replacement, cost);
+                cursor.replacement += 1;
+                if bargain.is_worthwhile(round)
+                    && best
+                        .as_ref()
+                        .is_none_or(|best| bargain.merit() > best.merit())
+                {
+                    best = Some(bargain);
+                }
+                if self.work > WORK_BUDGET || best.as_ref().is_some_and(Bargain::is_free) {
+                    break;
+                }
+            }
+            if best.is_some() {
+                cursor.replacement = 0;
+                return best;
+            }
+            if self.work > WORK_BUDGET && cursor.replacement < replacements.len() {
+                return None;
+            }
+            *cursor = Cursor {
+                window: cursor.window + 1,
+                replacement: 0,
+            };
         }
-        best
+        *cursor = Cursor::default();
+        None
     }
 
     fn replacements(&self, round: &Round<'a>) -> Vec<(Replacement<'a>, u64)> {
@@ -123,7 +146,8 @@ impl<'c, 'a> Search<'c, 'a> {
             .idle
             .iter()
             .filter_map(|site| Some((Replacement::Idle(*site), price(round, site)?.0)));
-        let mut all: Vec<_> = priced.take(MAX_IDLE_TRIED).collect();
+        let mut all = vec![(Replacement::Nothing, 0)];
+        all.extend(priced.take(MAX_IDLE_TRIED));
         for (index, account) in round.accounts.iter().enumerate() {
             let quiet = account.writes == Writes::Any
                 && account.arriving.is_empty()
@@ -166,12 +190,10 @@ impl<'c, 'a> Search<'c, 'a> {
         &mut self,
         round: &mut Round<'a>,
         base: &Trial<'a>,
+        window: &[Candidate<'a>],
         replacement: Replacement<'a>,
         new_price: u64,
-    ) -> Option<Bargain<'a>> {
-        if self.is_exhausted() {
-            return None;
-        }
+    ) -> Bargain<'a> {
         let checkpoint = round.sim.checkpoint();
         let mut trial = base.clone();
         trial.homes.work = round.cluster.nodes.len() as u64;
@@ -182,22 +204,15 @@ impl<'c, 'a> Search<'c, 'a> {
             old_price: 0,
             new_price,
         };
-        // Without a purchase to share, nothing is gained by moving several nodes at once.
+        // Without a replacement to share, nothing is gained by moving several nodes at once.
         let at_most = if target.is_some() { self.at_most } else { 1 };
-        let budget = if target.is_some() {
-            WORK_BUDGET - self.work
-        } else {
-            WORK_BUDGET / 2
-        };
-        for Candidate { site, load, .. } in &self.candidates {
-            if bargain.old.len() >= at_most || trial.homes.work > budget {
+        for Candidate { site, load, .. } in window {
+            if bargain.old.len() >= at_most || trial.homes.work > WORK_BUDGET {
                 break;
             }
-            if target.is_some_and(|target| !may_move(round, site, target)) {
-                continue;
-            }
             trial.floors.settle(site);
-            if trial.floors.check(site).is_ok()
+            if target.is_none_or(|target| may_move(round, site, target))
+                && trial.floors.check(site).is_ok()
                 && trial.ledger.check(&load.moving).is_ok()
                 && trial
                     .homes
@@ -213,7 +228,7 @@ impl<'c, 'a> Search<'c, 'a> {
         }
         self.work += trial.homes.work;
         round.sim.rollback(checkpoint);
-        (!bargain.old.is_empty()).then_some(bargain)
+        bargain
     }
 }
 

@@ -12,7 +12,7 @@ use plimsoll_model::{Blocker, GroupId, InstanceId, KeepReason, Name, Owner, Plac
 use serde::{Deserialize, Serialize};
 
 use super::{
-    bargain::{Bargain, Replacement, Search},
+    bargain::{Bargain, Cursor, Replacement, Search},
     departure::has_come,
     departures::Departures,
     scan::Scan,
@@ -38,8 +38,7 @@ pub(super) struct Consolidator {
     current: Option<Move>,
     resting: BTreeMap<Name, Time>,
     looked: Option<Time>,
-    /// Searches that ran out of budget.
-    cut_short: usize,
+    cursor: Cursor,
     /// What to buy once the scan's what-ifs have been rolled back.
     order: Option<Order>,
 }
@@ -236,15 +235,18 @@ impl Consolidator {
                 scan.trial.homes.close(site.id);
             }
         }
-        let mut search = Search::new(scan.round, &candidates, idle, allowance);
-        let bargain = search.best(scan, self.cut_short);
+        let bargain = Search::new(scan.round, idle, allowance).best(
+            scan.round,
+            &mut scan.trial,
+            candidates,
+            &mut self.cursor,
+        );
         scan.round.sim.rollback(checkpoint);
         scan.trial = before;
 
         if let Some(bargain) = bargain {
             self.begin(scan, departures, &bargain);
-        } else if search.is_exhausted() {
-            self.cut_short += 1;
+        } else if self.cursor != Cursor::default() {
             scan.round.wake_at(scan.round.now + LOOK_INTERVAL);
         }
     }

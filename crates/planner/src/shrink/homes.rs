@@ -1,6 +1,6 @@
 //! Finding other nodes for a node's pods.
 
-use std::{cmp::Reverse, mem::discriminant};
+use std::{cmp::Reverse, mem::discriminant, rc::Rc};
 
 use plimsoll_model::{Effect, KeepReason, Node, Pod, Refusal, Taint, keys};
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
@@ -11,6 +11,8 @@ use crate::round::Round;
 
 /// What moving one pod costs in the work budget, in which one test of a node costs 1.
 const MOVE_WORK: u64 = 8;
+/// Among how many nodes [`Homes::scatter`] chooses.
+const SHORTLIST: usize = 32;
 /// How many nodes are asked why they refuse a pod.
 const REFUSAL_SAMPLE: usize = 16;
 
@@ -38,6 +40,8 @@ pub(super) struct Homes<'a> {
     open: Vec<bool>,
     guests: FxHashMap<NodeId, Vec<Guest<'a>>>,
     searches: FxHashMap<ClassId, Search>,
+    /// For each class, the nodes that took it, and how much of `order` there was to ask.
+    shortlists: FxHashMap<ClassId, (Rc<[NodeId]>, usize)>,
     removal_taint: Taint,
     cordon_taint: Option<Taint>,
     pub work: u64,
@@ -65,6 +69,7 @@ impl<'a> Homes<'a> {
             open: Vec::new(),
             guests: FxHashMap::default(),
             searches: FxHashMap::default(),
+            shortlists: FxHashMap::default(),
             removal_taint: Taint::new(keys::TO_BE_DELETED_TAINT, "", Effect::NoSchedule),
             cordon_taint: round
                 .settings
@@ -134,7 +139,7 @@ impl<'a> Homes<'a> {
     }
 
     /// The same, but placing each pod on the emptiest node that takes it, as the scheduler tends to.
-    /// That wastes room which [`Self::vacate`] counts on, and it looks at every node for every pod.
+    /// That wastes room which [`Self::vacate`] counts on.
     pub fn scatter(
         &mut self,
         sim: &mut Simulation<'a>,
@@ -142,12 +147,45 @@ impl<'a> Homes<'a> {
         pods: &[&'a Pod],
     ) -> Result<(), KeepReason> {
         self.vacate_by(sim, node, pods, |homes, sim, class, _| {
-            homes.work += homes.order.len() as u64;
-            homes
-                .others(node)
-                .filter(|&home| sim.fits(class, home))
-                .min_by_key(|&home| fullness(sim, home))
+            let takers = homes.takers(sim, class, Some(node));
+            takers.into_iter().min_by_key(|&home| fullness(sim, home))
         })
+    }
+
+    /// Notes which nodes take the pod now, so that many what-ifs from here need not each ask them all.
+    pub fn shortlist(&mut self, sim: &mut Simulation<'a>, pod: &Pod) {
+        let class = sim.classify(pod);
+        if sim.is_independent(class) && !self.shortlists.contains_key(&class) {
+            let mut takers = self.takers(sim, class, None);
+            takers.reverse();
+            self.shortlists
+                .insert(class, (takers.into(), self.order.len()));
+        }
+    }
+
+    /// Some of the emptiest nodes that take the class.
+    fn takers(
+        &mut self,
+        sim: &Simulation<'a>,
+        class: ClassId,
+        source: Option<NodeId>,
+    ) -> Vec<NodeId> {
+        let (listed, asked) = self
+            .shortlists
+            .get(&class)
+            .map_or((&[][..], 0), |(listed, asked)| (listed, *asked));
+        let takes = |node: &NodeId| {
+            self.work += 1;
+            self.open[node.index()] && Some(*node) != source && sim.fits(class, *node)
+        };
+        listed
+            .iter()
+            .chain(&self.order[asked..])
+            .rev()
+            .copied()
+            .filter(takes)
+            .take(SHORTLIST)
+            .collect()
     }
 
     fn vacate_by(
