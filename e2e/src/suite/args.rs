@@ -47,6 +47,13 @@ pub struct Args {
     pub(super) aws_endpoint: Option<TestEndpoint>,
 }
 
+impl Args {
+    /// Whether the drop-in case and the contract test run as well: on kind, unless told what to run.
+    pub(super) fn has_extra_rows(&self) -> bool {
+        self.rig == RealRig::Kind && self.scenarios.is_empty() && self.deploy == Deployment::Chart
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum RealRig {
     /// A kind cluster and an AWS emulator, with Plimsoll deployed from its image

@@ -19,16 +19,24 @@ use self::{
     results::Row,
     selection::Library,
 };
+use crate::contract;
+use crate::replay::Outcome;
 use crate::rig::{self, Deployment, Emulator, Engine, KindCluster, LocalStage};
 
 /// It grows and shrinks a group, which is what a drop-in replacement must be seen to do.
 const DROP_IN_SCENARIO: &str = "grow-and-shrink";
+
+/// The row of the contract test.
+const CONTRACT: &str = "contract";
 
 /// Does what `args` ask, and returns whether everything passed.
 pub async fn run(args: Args) -> Result<bool> {
     let cases = choose(&args)?;
     if args.list {
         cases.iter().for_each(|case| println!("{}", case.name()));
+        if args.has_extra_rows() {
+            println!("{CONTRACT}");
+        }
         return Ok(true);
     }
     let rig = plimsoll_scenario::Rig::from(args.rig).to_string();
@@ -81,7 +89,7 @@ fn choose(args: &Args) -> Result<Vec<Case>, UsageError> {
         .into_iter()
         .map(|scenario| case(scenario, args.deploy))
         .collect();
-    if args.rig == RealRig::Kind && args.scenarios.is_empty() && args.deploy == Deployment::Chart {
+    if args.has_extra_rows() {
         let main_form = library.named(DROP_IN_SCENARIO, rig)?.swap_remove(0);
         cases.push(case(main_form, Deployment::DropIn));
     }
@@ -146,10 +154,30 @@ async fn on_kind(args: &Args, cases: &[Case], evidence: &Evidence) -> Result<Vec
         };
         rows.push(evidence.record(case.name(), attempt).await);
     }
+    if args.has_extra_rows() {
+        rows.push(
+            evidence
+                .record(CONTRACT.into(), async |folder| {
+                    compare(&engine, &emulator, folder).await
+                })
+                .await,
+        );
+    }
     if args.keep {
         eprintln!("\nThe cluster is still running:\n{}", cluster.keep());
     }
     Ok(rows)
+}
+
+/// Checks the fake against something that we did not write.
+async fn compare(engine: &Engine, emulator: &Emulator, folder: &Path) -> Result<Outcome> {
+    let failures = emulator
+        .lend(engine, &contract::spec()?, folder, contract::check)
+        .await?;
+    Ok(Outcome {
+        failures,
+        served_by: "both",
+    })
 }
 
 /// xtask builds the controller into the same folder as this program.
