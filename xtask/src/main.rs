@@ -2,6 +2,7 @@
 //! hands the real work to other binaries of the workspace.
 
 mod image;
+mod instance_table;
 mod workspace;
 
 use std::ffi::OsString;
@@ -26,6 +27,8 @@ enum Task {
     Soak(Forwarded),
     /// Build the container image
     Image(image::Args),
+    /// Regenerate the built-in table of EC2 instance types
+    InstanceTable(instance_table::Args),
 }
 
 /// Arguments for another program, `--help` among them.
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Task::Difftest(Forwarded { args }) => difftest(&args),
         Task::Soak(Forwarded { args }) => soak(&args),
         Task::Image(args) => image::run(&args),
+        Task::InstanceTable(args) => instance_table::run(&args),
     };
     let Err(error) = result else {
         return ExitCode::SUCCESS;

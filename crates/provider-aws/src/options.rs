@@ -1,6 +1,6 @@
 //! Which groups to manage, and what may be done to them.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -30,12 +30,72 @@ impl Default for Options {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionError {
+    #[error("--nodes={given}: {why}")]
+    Nodes { given: String, why: &'static str },
+    #[error("--node-group-auto-discovery={0}: expected asg:tag=KEY[=VALUE][,KEY[=VALUE]...]")]
+    Discovery(String),
+}
+
+impl Options {
+    /// Reads the values of `--nodes` and `--node-group-auto-discovery`.
+    pub fn parse(nodes: &[String], auto_discovery: &[String]) -> Result<Self, OptionError> {
+        let mut options = Self::default();
+        for given in nodes {
+            let group = NamedGroup::parse(given).map_err(|why| OptionError::Nodes {
+                given: given.clone(),
+                why,
+            })?;
+            options.named.retain(|earlier| earlier.name != group.name);
+            options.named.push(group);
+        }
+        for given in auto_discovery {
+            let filters = TagFilter::parse_list(given);
+            options
+                .discovery
+                .extend(filters.ok_or_else(|| OptionError::Discovery(given.clone()))?);
+        }
+        Ok(options)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&NamedGroup> {
+        self.named.iter().find(|group| group.name == name)
+    }
+
+    pub(crate) fn discovers(&self, tags: &BTreeMap<String, String>) -> bool {
+        let matches = |filter: &TagFilter| {
+            tags.get(&filter.key)
+                .is_some_and(|value| filter.required_value().is_none_or(|wanted| wanted == value))
+        };
+        !self.discovery.is_empty() && self.discovery.iter().all(matches)
+    }
+}
+
 /// A group that is managed whatever its tags, within these bounds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NamedGroup {
     pub min: u32,
     pub max: u32,
     pub name: String,
+}
+
+impl NamedGroup {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let [min, max, name] = text.splitn(3, ':').collect::<Vec<_>>()[..] else {
+            return Err("expected MIN:MAX:NAME");
+        };
+        let size = |text: &str| text.parse().or(Err("MIN and MAX must be whole numbers"));
+        match (size(min)?, size(max)?) {
+            (min, max) if min > max => Err("MIN is above MAX"),
+            _ if name.is_empty() => Err("the name is empty"),
+            (min, max) => Ok(Self {
+                min,
+                max,
+                name: name.into(),
+            }),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +106,19 @@ pub struct TagFilter {
 }
 
 impl TagFilter {
+    fn parse_list(text: &str) -> Option<Vec<Self>> {
+        let one = |tag: &str| {
+            let (key, value) = tag
+                .split_once('=')
+                .map_or((tag, None), |(k, v)| (k, Some(v.into())));
+            (!key.is_empty()).then(|| Self {
+                key: key.into(),
+                value,
+            })
+        };
+        text.strip_prefix("asg:tag=")?.split(',').map(one).collect()
+    }
+
     pub(crate) fn required_value(&self) -> Option<&str> {
         self.value.as_deref().filter(|value| !value.is_empty())
     }

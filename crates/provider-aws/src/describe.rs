@@ -1,0 +1,174 @@
+//! Puts a [`Group`] together from what has been read. Nothing here does I/O.
+
+use std::time::Duration;
+
+use plimsoll_model::{
+    Conditions, Group, GroupId, Instance, InstanceState, Problem, ProviderId, Severity, Time,
+};
+
+use crate::{
+    NamedGroup,
+    catalog::Catalog,
+    predict::Prediction,
+    record::{Asg, Member},
+    warning,
+};
+
+const FAILURES_KEPT: Duration = Duration::from_secs(3600);
+/// How long a refresh is taken to go on after its last activity, where AWS cannot be asked.
+const REFRESH_PAUSE: Duration = Duration::from_secs(15 * 60);
+
+pub fn group(
+    asg: &Asg,
+    prediction: &Prediction,
+    catalog: &Catalog,
+    bounds: Option<&NamedGroup>,
+    now: Time,
+) -> Group {
+    let warm = catalog
+        .warm_pool(&asg.name)
+        .filter(|_| asg.warm_pool.is_some())
+        .unwrap_or_default();
+    let warm = warm
+        .iter()
+        .filter(|member| asg.member(&member.id).is_none());
+    let instance = |member| instance(member, asg, prediction, catalog);
+    let instances = asg
+        .members
+        .iter()
+        .map(instance)
+        .chain(warm.map(|member| Instance {
+            state: InstanceState::Warm,
+            ..instance(member)
+        }));
+    let failures = catalog
+        .history(&asg.name)
+        .into_iter()
+        .flat_map(|history| &history.failures);
+    let mut group = Group {
+        desired: asg.desired,
+        instances: instances.collect(),
+        failures: failures
+            .filter(|failure| now.since(failure.at) < FAILURES_KEPT)
+            .cloned()
+            .collect(),
+        conditions: conditions(asg, catalog, now),
+        options: prediction.options.clone(),
+        problems: prediction.problems.clone(),
+        ..Group::new(
+            GroupId::new(&asg.name),
+            asg.min,
+            asg.max,
+            prediction.launch.clone(),
+        )
+    };
+    if let Some(bounds) = bounds {
+        narrow(&mut group, bounds);
+    }
+    group.problems.extend(problems(asg, group.conditions));
+    group
+}
+
+fn instance(member: &Member, asg: &Asg, prediction: &Prediction, catalog: &Catalog) -> Instance {
+    Instance {
+        id: member.id.as_str().into(),
+        provider_id: member
+            .zone
+            .as_ref()
+            .map(|zone| ProviderId::new(&format!("aws:///{zone}/{}", member.id))),
+        state: member.state,
+        zone: member.zone.as_deref().map(Into::into),
+        machine_type: member.instance_type.as_deref().map(Into::into),
+        weight: prediction.weight_of(member, asg.recipe.unit, catalog),
+        launch: prediction.identity.of(member),
+        protected: member.protected,
+    }
+}
+
+fn conditions(asg: &Asg, catalog: &Catalog, now: Time) -> Conditions {
+    let updating = asg
+        .recipe
+        .node_group()
+        .and_then(|group| catalog.node_group(&group))
+        .is_some_and(|group| group.updating);
+    let lately = || {
+        catalog
+            .history(&asg.name)
+            .and_then(|history| history.refreshed_at)
+            .is_some_and(|at| now.since(at) < REFRESH_PAUSE)
+    };
+    Conditions {
+        launches_suspended: asg.deleting || asg.suspends("Launch"),
+        terminations_suspended: asg.suspends("Terminate"),
+        replacing: updating
+            || catalog
+                .refreshing(&asg.name)
+                .copied()
+                .unwrap_or_else(lately),
+        rebalances_zones: asg.recipe.zones.len() > 1
+            && !asg.suspends("AZRebalance")
+            && !asg.suspends("Launch"),
+        ..Conditions::default()
+    }
+}
+
+/// Applies the bounds of `--nodes`. AWS refuses a size outside the group's own, so they can only narrow.
+fn narrow(group: &mut Group, bounds: &NamedGroup) {
+    if bounds.min < group.min || bounds.max > group.max {
+        group.problems.push(warning(
+            "bounds-too-wide",
+            format!(
+                "--nodes allows {} to {}, but AWS only {} to {}",
+                bounds.min, bounds.max, group.min, group.max
+            ),
+            "change the flag, or the group's minimum and maximum size",
+        ));
+    }
+    let within = |size: u32| size.max(group.min).min(group.max);
+    (group.min, group.max) = (within(bounds.min), within(bounds.max));
+}
+
+fn problems(asg: &Asg, conditions: Conditions) -> Vec<Problem> {
+    let command = |verb: &str, process: &str| {
+        format!(
+            "aws autoscaling {verb}-processes --auto-scaling-group-name {} --scaling-processes {process}",
+            asg.name
+        )
+    };
+    let mut problems = Vec::new();
+    if conditions.rebalances_zones {
+        let message = "AZRebalance is on, so AWS may end a busy node to even out the zones";
+        problems.push(warning(
+            "az-rebalance",
+            message,
+            command("suspend", "AZRebalance"),
+        ));
+    }
+    for (process, loss) in [("Launch", "grow"), ("Terminate", "shrink")] {
+        if asg.suspends(process) {
+            let message = format!("its {process} process is suspended, so it cannot {loss}");
+            problems.push(warning(
+                "suspended-process",
+                message,
+                command("resume", process),
+            ));
+        }
+    }
+    if asg.deleting {
+        problems.push(warning(
+            "being-deleted",
+            "it is being deleted",
+            "wait, and take it out of --nodes if it is named there",
+        ));
+    }
+    problems
+}
+
+pub fn missing(name: &str) -> Problem {
+    Problem {
+        severity: Severity::Error,
+        code: "no-such-group",
+        message: format!("--nodes names {name}, but there is no such Auto Scaling group"),
+        fix: "check the name, the region and the account".into(),
+    }
+}

@@ -1,0 +1,245 @@
+//! Reads groups, and then whatever they need that is due.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use plimsoll_model::GroupId;
+use tokio::time::Instant;
+
+use crate::{
+    AwsProvider,
+    api::{Failure, GroupReply, Priority},
+    catalog::{Found, Lookup},
+    fetch::STAGES,
+    record::{ConfigRef, Version},
+    schedule::{Due, Need, Occasion, ROUND},
+    state::{Presence, State},
+};
+
+/// Calls in a round for answers that are merely old. With two for the groups and two for the
+/// versions of all templates, that makes six.
+const SPARE_CALLS: usize = 2;
+
+impl AwsProvider {
+    pub(crate) async fn discover(&self) -> Result<(), Failure> {
+        let ticket = self.state().ticket();
+        let mut replies = BTreeMap::new();
+        if !self.options.discovery.is_empty() {
+            replies.extend(self.managed(self.api.groups_tagged(&self.options.discovery).await?));
+        }
+        let named = self.options.named.iter().map(|group| group.name.clone());
+        let unseen: Vec<_> = named.filter(|name| !replies.contains_key(name)).collect();
+        replies.extend(self.managed(self.api.groups_named(&unseen, Priority::Background).await?));
+        let names: Vec<_> = {
+            let mut state = self.state();
+            let names: BTreeSet<_> = state
+                .groups
+                .keys()
+                .chain(replies.keys())
+                .chain(&unseen)
+                .cloned()
+                .collect();
+            for name in &names {
+                state.take(name, replies.remove(name), ticket);
+                self.show(&mut state, name);
+            }
+            names.into_iter().collect()
+        };
+        self.renew_old_answers(&names).await;
+        self.look_up(&names, Occasion::Discovery).await;
+        self.state().sweep(self.clock.now());
+        self.lift_shields(&names).await;
+        Ok(())
+    }
+
+    pub(crate) async fn poll(&self, ids: &BTreeSet<GroupId>) -> Result<(), Failure> {
+        let names: Vec<_> = {
+            let state = self.state();
+            let known = |name: &String| {
+                state
+                    .groups
+                    .get(name)
+                    .is_some_and(|tracked| tracked.presence != Presence::Missing)
+            };
+            ids.iter().map(ToString::to_string).filter(known).collect()
+        };
+        self.read(&names, Priority::Background).await?;
+        self.look_up(&names, Occasion::Poll).await;
+        self.lift_shields(&names).await;
+        Ok(())
+    }
+
+    /// Reads known groups and says how many came whole. Only discovery takes one to be gone.
+    pub(crate) async fn read(
+        &self,
+        names: &[String],
+        priority: Priority,
+    ) -> Result<usize, Failure> {
+        let ticket = self.state().ticket();
+        let replies = self.managed(self.api.groups_named(names, priority).await?);
+        let (mut state, mut whole) = (self.state(), 0);
+        for (name, reply) in replies.into_iter().filter(|(name, _)| names.contains(name)) {
+            whole += usize::from(matches!(reply, GroupReply::Whole(_)));
+            state.take(&name, Some(reply), ticket);
+            self.show(&mut state, &name);
+        }
+        Ok(whole)
+    }
+
+    fn managed(&self, replies: Vec<GroupReply>) -> BTreeMap<String, GroupReply> {
+        let manages = |reply: &GroupReply| match reply {
+            _ if self.options.named(reply.name()).is_some() => true,
+            GroupReply::Whole(asg) => self.options.discovers(&asg.recipe.tags),
+            GroupReply::Partial(name) => self.state().groups.contains_key(name),
+        };
+        replies
+            .into_iter()
+            .filter(manages)
+            .map(|reply| (reply.name().to_owned(), reply))
+            .collect()
+    }
+
+    /// Makes the lookups that these groups cannot wait for, and predicts from the answers.
+    pub(crate) async fn look_up(&self, names: &[String], occasion: Occasion) {
+        let mut due = Vec::new();
+        for stage in STAGES {
+            // One stage's answers name what the next must ask for.
+            if stage == STAGES[0] || !due.is_empty() {
+                due = self
+                    .due(&self.state(), names, occasion)
+                    .into_iter()
+                    .filter(|(_, due)| *due == Due::Now)
+                    .collect();
+            }
+            let wanted = |lookup: &&Lookup| {
+                lookup.stage() == stage && (occasion != Occasion::Purchase || lookup.shapes_nodes())
+            };
+            self.fetch(
+                due.iter()
+                    .map(|(lookup, _)| lookup)
+                    .filter(wanted)
+                    .cloned()
+                    .collect(),
+            )
+            .await;
+        }
+        let mut state = self.state();
+        names.iter().for_each(|name| self.predict(&mut state, name));
+    }
+
+    pub(crate) fn asks(&self, lookup: &Lookup) -> bool {
+        !(self.options.static_instance_list && matches!(lookup, Lookup::Type(_)))
+    }
+
+    fn due(&self, state: &State, names: &[String], occasion: Occasion) -> BTreeMap<Lookup, Due> {
+        let mut all = BTreeMap::new();
+        for tracked in names.iter().filter_map(|name| state.groups.get(name)) {
+            let filled = || {
+                tracked
+                    .read
+                    .members
+                    .iter()
+                    .filter(|member| member.state.is_active())
+                    .map(|member| u64::from(member.weight.unwrap_or(1)))
+                    .sum::<u64>()
+            };
+            let need = Need {
+                occasion,
+                changed_at: tracked.changed_at,
+                unfilled: tracked.shown.as_ref().map_or_else(
+                    || filled() < tracked.read.desired.into(),
+                    |group| group.unfilled() > 0,
+                ),
+                replacing: tracked
+                    .shown
+                    .as_ref()
+                    .is_some_and(|group| group.conditions.replacing),
+            };
+            for lookup in tracked
+                .needs(&state.catalog, self.clock.now())
+                .into_iter()
+                .filter(|lookup| self.asks(lookup))
+            {
+                let due = state
+                    .schedule
+                    .due(&lookup, state.catalog.get(&lookup), need);
+                if due != Due::No && all.get(&lookup) != Some(&Due::Now) {
+                    all.insert(lookup, due);
+                }
+            }
+        }
+        all
+    }
+
+    /// Spends the round's allowance on answers that may have changed with no sign in their group.
+    async fn renew_old_answers(&self, names: &[String]) {
+        let mut old: Vec<_> = {
+            let mut state = self.state();
+            if state
+                .last_spare_round
+                .is_some_and(|at| at.elapsed() < ROUND)
+            {
+                return;
+            }
+            state.last_spare_round = Some(Instant::now());
+            let spare = |(lookup, due)| {
+                if let Due::Spare(since) = due {
+                    Some((since, lookup))
+                } else {
+                    None
+                }
+            };
+            self.due(&state, names, Occasion::Discovery)
+                .into_iter()
+                .filter_map(spare)
+                .collect()
+        };
+        old.sort();
+        let mut old: Vec<_> = old.into_iter().map(|(_, lookup)| lookup).collect();
+        for version in [Version::Latest, Version::Default] {
+            let checked = self.check_versions(&old, version).await;
+            old.retain(|lookup| !checked.contains(lookup));
+        }
+        let mut calls = 0;
+        old.retain(|lookup| {
+            let aliased = matches!(self.state().catalog.get(lookup), Some(Found::Config(config)) if config.aliased);
+            calls += 1 + usize::from(aliased);
+            calls <= SPARE_CALLS
+        });
+        self.fetch(old).await;
+    }
+
+    /// Checks many floating templates with one call, reads those that moved, and says which it covered.
+    async fn check_versions(&self, old: &[Lookup], version: Version) -> BTreeSet<Lookup> {
+        let known = |lookup: &Lookup| match (lookup, self.state().catalog.get(lookup)?) {
+            (Lookup::Config(ConfigRef::Template(wanted)), Found::Config(config))
+                if wanted.version == version && !config.aliased =>
+            {
+                Some((lookup.clone(), config.identity.clone()))
+            }
+            _ => None,
+        };
+        let floating: Vec<_> = old.iter().filter_map(known).collect();
+        if floating.len() < 2 {
+            return BTreeSet::new();
+        }
+        let began = Instant::now();
+        // On failure they take turns with the other old answers, and report for themselves.
+        let heads = self.api.template_heads(version).await.unwrap_or_default();
+        let (mut checked, mut moved) = (BTreeSet::new(), Vec::new());
+        for (lookup, identity) in floating {
+            let ConfigRef::Template(identity) = identity else {
+                continue;
+            };
+            match heads.iter().find(|head| head.same_template(&identity)) {
+                Some(head) if head.version == identity.version => {
+                    self.state().schedule.record(lookup.clone(), began, None)
+                }
+                Some(_) => moved.push(lookup.clone()),
+                None => continue,
+            }
+            checked.insert(lookup);
+        }
+        self.fetch(moved).await;
+        checked
+    }
+}

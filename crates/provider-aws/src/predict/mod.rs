@@ -1,0 +1,245 @@
+//! Predicts a group's next node from what has been read. Nothing here does I/O.
+
+mod identity;
+mod labels;
+mod resolve;
+mod resources;
+mod zones;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use plimsoll_model::{GroupOptions, Launch, Machine, Price, Problem, Source, Template, keys};
+
+use self::{
+    identity::Identity,
+    resolve::{Base, Candidate},
+};
+pub use self::{
+    identity::stable_hash,
+    resolve::{Resolved, running_types},
+    zones::{EBS_ZONE, ZONE_ID},
+};
+use crate::{
+    catalog::{Catalog, WindowsAddresses},
+    record::*,
+    tags::Declared,
+    user_data::{Kubelet, System},
+    warning,
+};
+
+/// Spot's price as a share of On-Demand's. The real one varies by type, zone and hour.
+const SPOT_PERCENT: u64 = 35;
+/// Types whose memory differs by less are alike, as `c5.large` and `c4.large` are.
+const ALIKE_MEMORY_PERCENT: u64 = 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    pub launch: Arc<Launch>,
+    pub identity: Identity,
+    pub options: GroupOptions,
+    pub problems: Vec<Problem>,
+}
+
+/// All that is known of one machine.
+struct Evidence<'a> {
+    recipe: &'a Recipe,
+    base: Base<'a>,
+    kind: &'a InstanceType,
+    kubelet: &'a Kubelet,
+    declared: &'a Declared,
+    /// The managed node group's own tags, of which only resources count.
+    managed_tags: &'a Declared,
+    windows_addresses: WindowsAddresses,
+}
+
+impl Prediction {
+    pub fn new(asg: &Asg, catalog: &Catalog) -> Self {
+        let recipe = &asg.recipe;
+        let resolved = Resolved::new(asg, catalog);
+        let mut declared = Declared::read(&recipe.tags);
+        let managed_tags = resolved
+            .base
+            .node_group
+            .map(|group| Declared::read(&group.tags))
+            .unwrap_or_default();
+        let mut problems: BTreeSet<_> = zones::drop_false_tags(&mut declared, recipe)
+            .into_iter()
+            .collect();
+        let (mut machines, mut kinds, no_settings) = (Vec::new(), Vec::new(), Kubelet::default());
+        for candidate in &resolved.candidates {
+            problems.extend(config_problems(candidate.base));
+            let Some(kind) = catalog.instance_type(&candidate.type_name) else {
+                problems.insert(unknown_type(&candidate.type_name));
+                continue;
+            };
+            let evidence = Evidence {
+                recipe,
+                base: candidate.base,
+                kind: &kind,
+                kubelet: candidate
+                    .base
+                    .boot()
+                    .map_or(&no_settings, |boot| &boot.kubelet),
+                declared: &declared,
+                managed_tags: &managed_tags,
+                windows_addresses: catalog.windows_addresses(),
+            };
+            machines.push(evidence.machine(candidate));
+            kinds.push(kind.into_owned());
+        }
+        problems.extend(unlike_types(&kinds, &machines));
+        problems.extend(declared.problems.into_iter().chain(managed_tags.problems));
+        let identity = Identity::new(&resolved);
+        let launch = Launch {
+            id: identity.id.clone(),
+            machines,
+            zones: zones::zones(recipe, catalog),
+        };
+        Self {
+            launch: Arc::new(launch),
+            identity,
+            options: declared.options,
+            problems: problems.into_iter().collect(),
+        }
+    }
+
+    /// For while a read that could change everything is still being retried.
+    pub fn withheld(mut self) -> Self {
+        Arc::make_mut(&mut self.launch).machines.clear();
+        self
+    }
+
+    /// How many of the group's units an instance fills.
+    pub fn weight_of(&self, member: &Member, unit: CapacityUnit, catalog: &Catalog) -> u32 {
+        let by_type = || {
+            let name = member.instance_type.as_deref()?;
+            let listed = self
+                .launch
+                .machines
+                .iter()
+                .find(|machine| machine.machine_type == name);
+            listed.map(|machine| machine.weight).or_else(|| match unit {
+                CapacityUnit::Units => None,
+                _ => Some(natural_weight(catalog.instance_type(name)?.as_ref(), unit)),
+            })
+        };
+        member.weight.or_else(by_type).unwrap_or(1)
+    }
+}
+
+fn natural_weight(kind: &InstanceType, unit: CapacityUnit) -> u32 {
+    match unit {
+        CapacityUnit::Units => 1,
+        CapacityUnit::Vcpu => kind.vcpus.max(1),
+        CapacityUnit::MemoryMib => kind.memory_mib.max(1),
+    }
+}
+
+impl Evidence<'_> {
+    fn machine(&self, candidate: &Candidate<'_>) -> Machine {
+        let weight = candidate
+            .weight
+            .unwrap_or(natural_weight(self.kind, self.recipe.unit));
+        let tagged = self
+            .declared
+            .price
+            .map(|Price(each)| Price(each.saturating_mul(weight.into())));
+        Machine {
+            machine_type: self.kind.name.as_str().into(),
+            weight,
+            price: tagged.or(self.listed_price()),
+            template: Template {
+                labels: self.labels(),
+                taints: self.taints(),
+                ..self.resources()
+            },
+        }
+    }
+
+    fn listed_price(&self) -> Option<Price> {
+        let managed_spot = self
+            .base
+            .node_group
+            .is_some_and(|group| group.capacity_type.as_deref() == Some("SPOT"));
+        let on_demand = match self.recipe.distribution {
+            _ if managed_spot || self.base.config.is_some_and(|config| config.spot) => 0,
+            Some(split) => split.on_demand_percent.into(),
+            None => 100,
+        };
+        let Price(full) = self.kind.price?;
+        Some(Price(
+            full * (on_demand * 100 + (100 - on_demand) * SPOT_PERCENT) / 10_000,
+        ))
+    }
+
+    /// As the base says, unless only a tag knows that it is Windows.
+    fn system(&self) -> (Option<System>, Source) {
+        let tagged = [keys::OS, keys::BETA_OS]
+            .iter()
+            .find_map(|key| self.declared.labels.get(*key));
+        match self.base.system() {
+            (_, source) if source < Source::Tag && tagged.is_some_and(|os| os == "windows") => {
+                (Some(System::Windows), Source::Tag)
+            }
+            known => known,
+        }
+    }
+}
+
+fn config_problems(base: Base<'_>) -> Vec<Problem> {
+    let Some(config) = base.config else {
+        return Vec::new();
+    };
+    let unread = config.boot.unread.iter().map(|why| {
+        warning(
+            "unreadable-user-data",
+            format!(
+                "the user data of {} is not fully understood: {why}",
+                config.identity
+            ),
+            "declare what pods select on with node-template tags; real nodes teach the rest",
+        )
+    });
+    let alias = (config.aliased && base.image_id.is_none()).then(|| {
+        warning(
+            "unresolved-image",
+            format!(
+                "{} names its image by an SSM parameter that could not be resolved",
+                config.identity
+            ),
+            "allow ssm:GetParameters on that parameter",
+        )
+    });
+    unread.chain(alias).collect()
+}
+
+fn unknown_type(name: &str) -> Problem {
+    warning(
+        "unknown-instance-type",
+        format!("instance type {name} is not in the built-in table, and EC2 has not described it"),
+        "check its name, allow ec2:DescribeInstanceTypes, and leave --aws-use-static-instance-list off",
+    )
+}
+
+/// Weights say that a difference in size is meant.
+fn unlike_types(kinds: &[InstanceType], machines: &[Machine]) -> Option<Problem> {
+    let weighted = machines
+        .iter()
+        .any(|machine| machine.weight != machines[0].weight);
+    let first = kinds.first()?;
+    let differs = |other: &&InstanceType| {
+        let memory = u64::from(first.memory_mib.abs_diff(other.memory_mib)) * 100
+            > u64::from(first.memory_mib) * ALIKE_MEMORY_PERCENT;
+        first.architecture != other.architecture
+            || (!weighted && (memory || first.vcpus != other.vcpus || first.gpus != other.gpus))
+    };
+    let other = kinds.iter().find(differs)?;
+    Some(warning(
+        "unlike-types",
+        format!(
+            "it may launch {} or {}, so only what both offer can be counted on",
+            first.name, other.name
+        ),
+        "keep types of one size and architecture in a group",
+    ))
+}

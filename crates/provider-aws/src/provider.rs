@@ -1,0 +1,186 @@
+//! The [`Provider`] itself.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use plimsoll_model::{
+    Conventions, Group, GroupId, Growth, InstanceId, ObjectKey, Problem, Removal, Resized,
+    Withdrawal, WriteError,
+};
+use plimsoll_provider::{Clock, Fence, ObserveError, Provider, Scope, async_trait};
+use tokio::time::Instant;
+
+use crate::{
+    Connection, Options,
+    api::{Action, Api, Kind},
+    catalog::WindowsAddresses,
+    lock,
+    predict::{EBS_ZONE, ZONE_ID},
+    state::State,
+    warning,
+};
+
+/// Node groups that are EC2 Auto Scaling groups.
+#[derive(Debug)]
+pub struct AwsProvider {
+    pub(crate) api: Api,
+    pub(crate) options: Options,
+    pub(crate) clock: Clock,
+    fence: Fence,
+    state: Mutex<State>,
+}
+
+impl AwsProvider {
+    /// What AWS and its users call things.
+    pub const CONVENTIONS: Conventions = Conventions {
+        declare_label: "tag the group k8s.io/cluster-autoscaler/node-template/label/{key}={value}",
+        declare_resource: "tag the group k8s.io/cluster-autoscaler/node-template/resources/{key}={value}",
+        per_node_labels: &[
+            "alpha.eksctl.io/instance-id",
+            "topology.k8s.aws/network-node-layer-",
+            "k8s.amazonaws.com/eniConfig",
+            "vpc.amazonaws.com/eniConfig",
+            "vpc.amazonaws.com/has-trunk-attached",
+        ],
+        balancing_ignored_labels: &[
+            EBS_ZONE,
+            ZONE_ID,
+            "eks.amazonaws.com/nodegroup",
+            "alpha.eksctl.io/instance-id",
+            "alpha.eksctl.io/nodegroup-name",
+            "k8s.amazonaws.com/eniConfig",
+            "lifecycle",
+            "kops.k8s.io/instancegroup",
+        ],
+        accelerator_label: Some("k8s.amazonaws.com/accelerator"),
+    };
+
+    /// Calls nothing until it is first observed.
+    pub fn new(connection: &Connection, options: Options, clock: Clock, fence: Fence) -> Self {
+        Self::with_api(
+            Api::new(connection, fence.clone(), options.on_call.clone()),
+            options,
+            clock,
+            fence,
+        )
+    }
+
+    pub(crate) fn with_api(api: Api, options: Options, clock: Clock, fence: Fence) -> Self {
+        Self {
+            api,
+            options,
+            clock,
+            fence,
+            state: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(crate) fn check_fence(&self) -> Result<(), WriteError> {
+        let result = self.fence.check();
+        let since = &mut self.state().writable_since;
+        *since = result.is_ok().then(|| since.unwrap_or_else(Instant::now));
+        result
+    }
+}
+
+pub fn vpc_cni_config_map() -> ObjectKey {
+    ObjectKey::new("kube-system", "amazon-vpc-cni")
+}
+
+pub fn missing_permission(action: Action) -> Problem {
+    warning(
+        "missing-permission",
+        format!("IAM does not allow {action}, so {}", action.loss()),
+        format!("allow {action}"),
+    )
+}
+
+#[async_trait]
+impl Provider for AwsProvider {
+    async fn observe(&self, scope: Scope) -> Result<(), ObserveError> {
+        // Reading needs no leave; this only dates a change of leader.
+        let _ = self.check_fence();
+        let result = match scope {
+            Scope::All => self.discover().await,
+            Scope::Groups(ids) => self.poll(&ids).await,
+        };
+        result.map_err(|failure| match failure.kind {
+            Kind::Denied => ObserveError::Forbidden(failure.to_string()),
+            _ => ObserveError::Unavailable(failure.to_string()),
+        })
+    }
+
+    fn groups(&self) -> Vec<Arc<Group>> {
+        self.state()
+            .groups
+            .values()
+            .filter_map(|tracked| tracked.shown.clone())
+            .collect()
+    }
+
+    async fn grow(&self, growth: &Growth) -> Result<Resized, WriteError> {
+        self.writer(&growth.group).await?.grow(growth).await
+    }
+
+    async fn remove(
+        &self,
+        group: &GroupId,
+        instance: &InstanceId,
+        removal: Removal,
+    ) -> Result<Resized, WriteError> {
+        self.writer(group).await?.remove(instance, removal).await
+    }
+
+    async fn withdraw(&self, withdrawal: &Withdrawal) -> Result<Resized, WriteError> {
+        self.writer(&withdrawal.group)
+            .await?
+            .withdraw(withdrawal)
+            .await
+    }
+
+    fn conventions(&self) -> Conventions {
+        Self::CONVENTIONS
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        let mut problems: Vec<_> = self
+            .api
+            .denied()
+            .into_iter()
+            .map(missing_permission)
+            .collect();
+        if self.options.named.is_empty() && self.options.discovery.is_empty() {
+            problems.push(warning(
+                "no-groups",
+                "no Auto Scaling group is named or discovered",
+                "pass --node-group-auto-discovery or --nodes",
+            ));
+        }
+        problems
+    }
+
+    fn config_maps(&self) -> Vec<ObjectKey> {
+        vec![vpc_cni_config_map()]
+    }
+
+    fn configure(&self, config_map: &ObjectKey, data: &BTreeMap<String, String>) {
+        if *config_map == vpc_cni_config_map() {
+            let mut state = self.state();
+            state
+                .catalog
+                .set_windows_addresses(WindowsAddresses::from_config_map(data));
+            let predicted = state
+                .groups
+                .iter()
+                .filter(|(_, tracked)| tracked.is_predicted());
+            let names: Vec<_> = predicted.map(|(name, _)| name.clone()).collect();
+            names.iter().for_each(|name| self.predict(&mut state, name));
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! All that the provider remembers, and the groups that it shows from that.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use plimsoll_model::{Group, Problem, Time, ZoneChoice};
+use tokio::time::Instant;
+
+use crate::{
+    AwsProvider,
+    api::{Action, GroupReply, Kind},
+    catalog::{Catalog, Lookup},
+    describe,
+    ledger::Ledger,
+    predict::{Prediction, Resolved, running_types},
+    record::{Asg, ConfigRef, Recipe},
+    schedule::Schedule,
+    warning,
+    write::Shield,
+};
+
+/// How long after its last change a group may still be in a managed update or a paused refresh.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, Default)]
+pub struct State {
+    pub groups: BTreeMap<String, Tracked>,
+    pub catalog: Catalog,
+    pub schedule: Schedule,
+    pub reads_begun: u64,
+    pub last_spare_round: Option<Instant>,
+    /// Since when this process has been allowed to write, as far as it has looked.
+    pub writable_since: Option<Instant>,
+}
+
+/// When a read began. The serial orders reads that begin in the same instant.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    pub began: Instant,
+    pub serial: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Presence {
+    Listed,
+    /// The last reply about it was incomplete, so what is known of it is older.
+    Partial,
+    #[default]
+    Missing,
+}
+
+#[derive(Debug, Default)]
+pub struct Tracked {
+    /// As last read, uncorrected.
+    pub read: Asg,
+    pub presence: Presence,
+    serial: u64,
+    pub ledger: Ledger,
+    pub changed_at: Option<Instant>,
+    predicted: Option<(Basis, Prediction)>,
+    pub shown: Option<Arc<Group>>,
+    /// Held for the whole of a write. It holds when the last read for a write began.
+    pub writer: Arc<tokio::sync::Mutex<Option<Instant>>>,
+    pub shield: Option<Shield>,
+    pub no_named_zone_until: Option<Instant>,
+}
+
+/// What a prediction was made from.
+#[derive(Debug, PartialEq)]
+struct Basis {
+    recipe: Recipe,
+    running_types: Vec<String>,
+    revision: u64,
+    withheld: bool,
+}
+
+impl Tracked {
+    fn take(&mut self, asg: Asg, ticket: Ticket) {
+        let previous = (!self.read.name.is_empty() && self.presence != Presence::Missing)
+            .then_some(&self.read);
+        if previous.map_or_else(|| looks_unsettled(&asg), |previous| *previous != asg) {
+            self.changed_at = Some(ticket.began);
+        }
+        self.ledger.take_read(previous, &asg, ticket.began);
+        (self.read, self.presence) = (asg, Presence::Listed);
+    }
+
+    /// Whether the prediction rests on the group's settings as last read.
+    pub fn is_predicted(&self) -> bool {
+        self.predicted
+            .as_ref()
+            .is_some_and(|(basis, _)| basis.recipe == self.read.recipe)
+    }
+
+    pub fn prediction(&self) -> Option<&Prediction> {
+        self.predicted.as_ref().map(|(_, prediction)| prediction)
+    }
+
+    pub fn needs(&self, catalog: &Catalog, now: Time) -> BTreeSet<Lookup> {
+        if self.presence == Presence::Missing {
+            return BTreeSet::new();
+        }
+        let name = &self.read.name;
+        let mut needs = Resolved::new(&self.read, catalog).needs;
+        needs.insert(Lookup::Activities(name.clone()));
+        needs.extend(self.read.warm_pool.map(|_| Lookup::WarmPool(name.clone())));
+        let refreshed_at = catalog
+            .history(name)
+            .and_then(|history| history.refreshed_at);
+        if catalog.refreshing(name) == Some(&true)
+            || refreshed_at.is_some_and(|at| now.since(at) < LONGEST_PAUSE)
+        {
+            needs.insert(Lookup::Refresh(name.clone()));
+        }
+        needs
+    }
+
+    fn predict(&mut self, catalog: &Catalog, withheld: bool) {
+        let running_types = running_types(&self.read)
+            .into_iter()
+            .map(String::from)
+            .collect();
+        let basis = Basis {
+            recipe: self.read.recipe.clone(),
+            running_types,
+            revision: catalog.revision(),
+            withheld,
+        };
+        if self
+            .predicted
+            .as_ref()
+            .is_some_and(|(old, _)| *old == basis)
+        {
+            return;
+        }
+        let mut prediction = Prediction::new(&self.read, catalog);
+        if withheld {
+            prediction = prediction.withheld();
+        }
+        if let Some(old) = self
+            .prediction()
+            .filter(|old| old.launch == prediction.launch)
+        {
+            prediction.launch = old.launch.clone();
+        }
+        self.predicted = Some((basis, prediction));
+    }
+
+    fn can_name_zone(&self) -> bool {
+        let recipe = &self.read.recipe;
+        recipe.zones.len() > 1
+            && matches!(recipe.config, Some(ConfigRef::Template(_)))
+            && self.read.warm_pool.is_none()
+            && !recipe
+                .distribution
+                .is_some_and(|split| split.mixes_markets())
+            && self
+                .no_named_zone_until
+                .is_none_or(|until| until <= Instant::now())
+    }
+
+    /// EKS updates a group by replacing the instances of earlier template versions.
+    fn seems_updating(&self, group: &Group, catalog: &Catalog) -> bool {
+        self.read
+            .recipe
+            .node_group()
+            .is_some_and(|managed| catalog.node_group(&managed).is_none())
+            && self
+                .changed_at
+                .is_some_and(|at| at.elapsed() < LONGEST_PAUSE)
+            && group.active().any(|instance| {
+                instance
+                    .launch
+                    .as_ref()
+                    .is_some_and(|id| *id != group.launch.id)
+            })
+    }
+}
+
+/// Whether a group seen for the first time may be in the middle of something.
+fn looks_unsettled(asg: &Asg) -> bool {
+    let unlike = asg
+        .members
+        .windows(2)
+        .any(|pair| pair[0].config != pair[1].config);
+    let surplus = asg.members.len() > asg.desired as usize;
+    unlike
+        || surplus
+        || asg
+            .members
+            .iter()
+            .any(|member| member.state != plimsoll_model::InstanceState::Running)
+}
+
+impl State {
+    pub fn ticket(&mut self) -> Ticket {
+        self.reads_begun += 1;
+        Ticket {
+            began: Instant::now(),
+            serial: self.reads_begun,
+        }
+    }
+
+    /// Takes in what a read said of a group, unless a later read has overtaken it.
+    pub fn take(&mut self, name: &str, reply: Option<GroupReply>, ticket: Ticket) {
+        let tracked = self.groups.entry(name.into()).or_default();
+        if ticket.serial < tracked.serial {
+            return;
+        }
+        tracked.serial = ticket.serial;
+        match reply {
+            Some(GroupReply::Whole(asg)) => {
+                self.catalog.learn_zone_ids(&asg);
+                tracked.take(*asg, ticket);
+            }
+            Some(GroupReply::Partial(_)) => tracked.presence = Presence::Partial,
+            None => (tracked.presence, tracked.read) = (Presence::Missing, Asg::default()),
+        }
+        tracked.read.name = name.into();
+    }
+
+    /// Forgets groups that are gone, and what only they needed.
+    pub fn sweep(&mut self, now: Time) {
+        self.groups.retain(|_, tracked| {
+            tracked.presence != Presence::Missing
+                || tracked.shown.is_some()
+                || Arc::strong_count(&tracked.writer) > 1
+                || !tracked.ledger.is_spent(Instant::now())
+        });
+        let needed: BTreeSet<_> = self
+            .groups
+            .values()
+            .flat_map(|tracked| tracked.needs(&self.catalog, now))
+            .collect();
+        self.catalog.retain(|lookup| needed.contains(lookup));
+        self.schedule.retain(|lookup| needed.contains(lookup));
+    }
+}
+
+impl AwsProvider {
+    /// Predicts afresh if there is cause, once the group's lookups have been tried, and shows it.
+    pub(crate) fn predict(&self, state: &mut State, name: &str) {
+        let State {
+            groups,
+            catalog,
+            schedule,
+            ..
+        } = state;
+        let Some(tracked) = groups.get_mut(name) else {
+            return;
+        };
+        let withheld = tracked
+            .needs(catalog, self.clock.now())
+            .iter()
+            .any(|lookup| {
+                lookup.shapes_nodes()
+                    && self.asks(lookup)
+                    && catalog.get(lookup).is_none()
+                    && schedule.is_pending(lookup)
+            });
+        tracked.predict(catalog, withheld);
+        self.show(state, name);
+    }
+
+    /// Brings what [`plimsoll_provider::Provider::groups`] gives up to date.
+    pub(crate) fn show(&self, state: &mut State, name: &str) {
+        let Some(tracked) = state.groups.get(name) else {
+            return;
+        };
+        let group = self.assemble(state, tracked);
+        if let Some(tracked) = state
+            .groups
+            .get_mut(name)
+            .filter(|tracked| tracked.shown.as_deref() != group.as_ref())
+        {
+            tracked.shown = group.map(Arc::new);
+        }
+    }
+
+    fn assemble(&self, state: &State, tracked: &Tracked) -> Option<Group> {
+        let (prediction, now) = (tracked.prediction()?, self.clock.now());
+        let bounds = self.options.named(&tracked.read.name);
+        if tracked.presence == Presence::Missing {
+            let absent = Group::new(
+                bounds?.name.as_str().into(),
+                0,
+                0,
+                prediction.launch.clone(),
+            );
+            return Some(Group {
+                problems: vec![describe::missing(&tracked.read.name)],
+                ..absent
+            });
+        }
+        let mut asg = tracked.ledger.correct(&tracked.read);
+        if let Some(shield) = &tracked.shield {
+            shield.hide(&mut asg);
+        }
+        let mut group = describe::group(&asg, prediction, &state.catalog, bounds, now);
+        group.conditions.replacing |= tracked.seems_updating(&group, &state.catalog);
+        group.conditions.writes_frozen = tracked.ledger.in_doubt();
+        group.conditions.shields_withdrawal =
+            self.options.protect_during_withdrawal && !self.api.is_denied(Action::PROTECT);
+        if self.options.launch_instances
+            && tracked.can_name_zone()
+            && !self.api.is_denied(Action::LAUNCH)
+        {
+            group.zone_choice = ZoneChoice::Named;
+        }
+        group.problems.extend(
+            tracked
+                .needs(&state.catalog, now)
+                .iter()
+                .filter_map(|lookup| unread(state, lookup)),
+        );
+        if tracked.presence == Presence::Partial {
+            group.problems.push(warning(
+                "incomplete-reply",
+                "AWS last described it without its sizes",
+                "none needed unless it lasts",
+            ));
+        }
+        Some(group)
+    }
+}
+
+/// A denial is reported once for all groups, and the built-in table stands in for a type.
+fn unread(state: &State, lookup: &Lookup) -> Option<Problem> {
+    let failure = state
+        .schedule
+        .failure(lookup)
+        .filter(|failure| failure.kind != Kind::Denied)?;
+    let matters = failure.is_lasting() || state.catalog.get(lookup).is_none();
+    (matters && !matches!(lookup, Lookup::Type(_))).then(|| {
+        let fix = if failure.is_lasting() {
+            "check that it exists and is shared with this account"
+        } else {
+            "check that the service can be reached; it is retried"
+        };
+        warning(
+            "unreadable",
+            format!("{lookup} could not be read: {failure}"),
+            fix,
+        )
+    })
+}

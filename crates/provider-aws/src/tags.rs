@@ -1,0 +1,203 @@
+//! The tags by which an operator describes a group. A bad one costs only its own fact.
+
+use std::collections::BTreeMap;
+
+use plimsoll_model::{Effect, GoDuration, GroupOptions, Price, Problem, Quantity, Taint};
+
+use crate::warning;
+
+const PREFIX: &str = "k8s.io/cluster-autoscaler/node-template/";
+const PRICE: &str = "plimsoll.io/hourly-price";
+const KINDS: [&str; 4] = ["label", "taint", "resources", "autoscaling-options"];
+const OPTIONS: [&str; 7] = [
+    "scaledownutilizationthreshold",
+    "scaledowngpuutilizationthreshold",
+    "scaledownunneededtime",
+    "scaledownunreadytime",
+    "ignoredaemonsetsutilization",
+    "maxnodeprovisiontime",
+    "maxnodestartuptime",
+];
+/// Keys within this many edits of a known one are taken for slips.
+const SLIP: usize = 3;
+
+#[derive(Debug, Default)]
+pub struct Declared {
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    pub resources: BTreeMap<String, Quantity>,
+    pub options: GroupOptions,
+    /// For one of the group's units.
+    pub price: Option<Price>,
+    pub problems: Vec<Problem>,
+}
+
+impl Declared {
+    pub fn read(tags: &BTreeMap<String, String>) -> Self {
+        let mut declared = Self::default();
+        for (key, value) in tags {
+            match declared.take(key, value) {
+                Ok(true) => {}
+                Ok(false) => declared.problems.extend(meant(key).map(|meant| {
+                    warning(
+                        "misspelt-tag",
+                        format!("tag {key:?} has no effect"),
+                        format!("rename it to {meant}"),
+                    )
+                })),
+                Err(expected) => declared.problems.push(warning(
+                    "malformed-tag",
+                    format!("tag {key} with value {value:?} is ignored"),
+                    format!("give it {expected}"),
+                )),
+            }
+        }
+        declared
+    }
+
+    /// Says whether the key is one of ours or, as an error, what it takes.
+    fn take(&mut self, key: &str, value: &str) -> Result<bool, &'static str> {
+        if key == PRICE {
+            let price = value
+                .parse()
+                .ok()
+                .filter(|price| (0.0..1e6).contains(price));
+            let price: f64 = price.ok_or("a price such as 0.096")?;
+            self.price = Some(Price((price * 1e6).round() as u64));
+            return Ok(true);
+        }
+        match key
+            .strip_prefix(PREFIX)
+            .and_then(|rest| rest.split_once('/'))
+        {
+            Some(("label" | "taint" | "resources", name)) if !is_label_key(name) => {
+                return Err(
+                    "a key that ends in a Kubernetes name, such as pool or example.com/pool",
+                );
+            }
+            Some(("label", _)) if !is_label_value(value) => {
+                return Err("a label value: up to 63 letters, digits, '-', '_' and '.'");
+            }
+            Some(("label", name)) => drop(self.labels.insert(name.into(), value.into())),
+            Some(("taint", name)) => {
+                let taint = value.split_once(':').and_then(|(value, effect)| {
+                    Some(Taint::new(name, value, Effect::parse(effect)?))
+                });
+                self.taints
+                    .push(taint.ok_or("a value such as true:NoSchedule or :NoExecute")?);
+            }
+            Some(("resources", name)) => {
+                let amount = value
+                    .parse()
+                    .ok()
+                    .filter(|amount| *amount >= Quantity::ZERO);
+                self.resources.insert(
+                    name.into(),
+                    amount.ok_or("a quantity such as 2, 500m or 100Gi")?,
+                );
+            }
+            Some(("autoscaling-options", name)) => return self.take_option(name, value),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take_option(&mut self, name: &str, value: &str) -> Result<bool, &'static str> {
+        let share = || {
+            value
+                .parse()
+                .ok()
+                .filter(|share: &f64| share.is_finite() && *share >= 0.0)
+                .ok_or("a share such as 0.5")
+        };
+        let time = || {
+            value
+                .parse()
+                .map(|GoDuration(time)| time)
+                .or(Err("a duration such as 90s or 10m"))
+        };
+        let options = &mut self.options;
+        match name {
+            "scaledownutilizationthreshold" => options.utilization_threshold = Some(share()?),
+            "scaledowngpuutilizationthreshold" => {
+                options.gpu_utilization_threshold = Some(share()?)
+            }
+            "scaledownunneededtime" => options.unneeded_time = Some(time()?),
+            "scaledownunreadytime" => options.unready_time = Some(time()?),
+            "maxnodeprovisiontime" => options.max_provision_time = Some(time()?),
+            "maxnodestartuptime" => options.max_startup_time = Some(time()?),
+            "ignoredaemonsetsutilization" => {
+                options.ignore_daemon_utilization = Some(go_bool(value).ok_or("true or false")?)
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+/// The key that an unknown one was probably meant to be.
+fn meant(key: &str) -> Option<String> {
+    let distance =
+        |given: &str, known: &str| strsim::damerau_levenshtein(&given.trim().to_lowercase(), known);
+    let nearest = |given: &str, known: &[&'static str]| {
+        known
+            .iter()
+            .copied()
+            .min_by_key(|known| distance(given, known))
+    };
+    if distance(key, PRICE) <= SLIP {
+        return Some(PRICE.into());
+    }
+    let (domain, program, rest) = match key.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [domain, program, rest] => (domain, program, rest),
+        _ => return None,
+    };
+    if distance(program, "cluster-autoscaler") > SLIP
+        || !(distance(domain, "k8s.io") <= SLIP || domain == "kubernetes.io")
+    {
+        return None;
+    }
+    let (first, after) = rest.split_once('/')?;
+    let (kind, name) = match after.split_once('/') {
+        _ if KINDS.contains(&first) => (first, after),
+        Some(parts) if distance(first, "node-template") <= SLIP => parts,
+        None if first == "node-template" => return Some(format!("{PREFIX}label/{after}")),
+        _ => return None,
+    };
+    match nearest(kind, &KINDS)? {
+        "autoscaling-options" => Some(format!(
+            "{PREFIX}autoscaling-options/{}",
+            nearest(name, &OPTIONS)?
+        )),
+        kind => Some(format!("{PREFIX}{kind}/{name}")),
+    }
+}
+
+pub fn label_tag(key: &str) -> String {
+    format!("{PREFIX}label/{key}")
+}
+
+pub fn go_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.len() <= 63 && is_word(text)
+}
+
+pub fn is_label_key(text: &str) -> bool {
+    let (domain, name) = text.split_once('/').unwrap_or(("-", text));
+    let domain_fits = !text.contains('/') || ((1..=253).contains(&domain.len()) && is_word(domain));
+    domain_fits && !name.is_empty() && is_label_value(name)
+}
+
+fn is_word(text: &str) -> bool {
+    const INNER: [char; 3] = ['-', '_', '.'];
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || INNER.contains(&c))
+        && text.trim_matches(INNER) == text
+}

@@ -1,0 +1,234 @@
+//! Raising desired capacity, in any zone or in a named one.
+
+use std::time::Duration;
+
+use plimsoll_model::{Group, Growth, Name, Resized, WriteError, ZoneChoice};
+use tokio::time::Instant;
+
+use super::{Writer, reads_disagree};
+use crate::{
+    api::{Failure, Kind, Launched},
+    ledger::{Trace, Write},
+    predict::stable_hash,
+    record::launch_failure,
+    schedule::Occasion,
+};
+
+/// A purchase waits no longer than this for EC2 or EKS to confirm what the group launches.
+const CONFIRM_WITHIN: Duration = Duration::from_secs(2);
+const NO_NAMED_ZONE_FOR: Duration = Duration::from_secs(3600);
+const INSTANCES_PER_LAUNCH: u32 = 100;
+const RESEND_PAUSE: Duration = Duration::from_millis(500);
+
+impl Writer<'_> {
+    pub async fn grow(&mut self, growth: &Growth) -> Result<Resized, WriteError> {
+        let planned = self.shown()?.launch.clone();
+        self.confirm_launch().await;
+        let group = self.read().await?;
+        if !self.inspect(|tracked| tracked.is_predicted()) {
+            self.confirm_launch().await;
+            return Err(WriteError::Stale);
+        }
+        if group.desired != growth.from || group.launch != planned {
+            return Err(WriteError::Stale);
+        }
+        let to = group.desired.saturating_add(growth.units);
+        if to > group.max {
+            return Err(WriteError::Refused(format!(
+                "{to} is above the maximum size, {}",
+                group.max
+            )));
+        }
+        if group.conditions.launches_suspended {
+            return Err(WriteError::Refused(
+                "the group's launches are suspended".into(),
+            ));
+        }
+        let floor = self.inspect(|tracked| tracked.ledger.floor().max(tracked.read.desired));
+        match &growth.zone {
+            _ if growth.units == 0 => Ok(Resized {
+                from: to,
+                to,
+                shortfall: None,
+            }),
+            Some(zone) if group.launch.zones.iter().all(|known| known.name != *zone) => Err(
+                WriteError::Refused(format!("the group does not launch in {zone}")),
+            ),
+            Some(zone) if group.zone_choice == ZoneChoice::Named => {
+                self.launch(&group, growth.units, zone).await
+            }
+            Some(_) if group.launch.zones.len() > 1 => Err(WriteError::Stale),
+            _ if to < floor => Err(reads_disagree(floor)),
+            _ => self.set_desired(group.desired, to).await,
+        }
+    }
+
+    /// A template can change with no sign in its group. If it cannot be checked, what is known stands.
+    async fn confirm_launch(&self) {
+        let confirm = self
+            .provider
+            .look_up(std::slice::from_ref(&self.name), Occasion::Purchase);
+        if tokio::time::timeout(CONFIRM_WITHIN, confirm).await.is_err() {
+            self.provider
+                .predict(&mut self.provider.state(), &self.name);
+        }
+    }
+
+    async fn launch(
+        &mut self,
+        group: &Group,
+        units: u32,
+        zone: &Name,
+    ) -> Result<Resized, WriteError> {
+        self.provider.check_fence()?;
+        let lightest = group
+            .launch
+            .machines
+            .iter()
+            .map(|machine| machine.weight)
+            .min()
+            .unwrap_or(1);
+        let units = units.min(INSTANCES_PER_LAUNCH.saturating_mul(lightest));
+        let asked = Write {
+            from: group.desired,
+            to: group.desired + units,
+            trace: Trace::None,
+        };
+        match self.send_launch(&asked, zone).await {
+            Ok(Launched {
+                members,
+                error: Some(error),
+            }) if members.is_empty() && is_denial(&error) => Err(self.give_up_zones(&error)),
+            Ok(launched) => self.count_launched(group, &asked, zone, launched).await,
+            Err(
+                failure @ Failure {
+                    kind: Kind::Garbled,
+                    ..
+                },
+            ) => {
+                self.in_flight = None;
+                self.edit(|tracked| tracked.ledger.suspect(asked.to, Instant::now()));
+                self.read_back().await;
+                Err(self.give_up_zones(&failure.to_string()))
+            }
+            Err(Failure {
+                kind: Kind::Denied, ..
+            }) => {
+                let mut state = self.provider.state();
+                let names: Vec<_> = state.groups.keys().cloned().collect();
+                names
+                    .iter()
+                    .for_each(|name| self.provider.show(&mut state, name));
+                Err(WriteError::Stale)
+            }
+            Err(
+                failure @ Failure {
+                    kind: Kind::Rejected,
+                    ..
+                },
+            ) => Err(self.give_up_zones(&failure.to_string())),
+            Err(failure) => {
+                let result = self.conclude(asked, Err(failure)).await;
+                if let Err(unknown @ WriteError::Unknown(_)) = &result {
+                    self.give_up_zones(&unknown.to_string());
+                }
+                result
+            }
+        }
+    }
+
+    /// Unlike the other writes this one has a token, so it can be sent again to learn its outcome.
+    async fn send_launch(&mut self, asked: &Write, zone: &str) -> Result<Launched, Failure> {
+        let (api, name) = (&self.provider.api, self.name.clone());
+        let serial = self.provider.state().ticket().serial;
+        let hash = stable_hash([name.clone(), zone.into(), serial.to_string()]);
+        let token = format!(
+            "plimsoll-{}-{hash:016x}",
+            self.provider.clock.now().unix_millis()
+        );
+        let launch = || api.launch(&name, asked.to - asked.from, zone, &token);
+        let first = match self.send(asked, launch()).await {
+            Err(failure) if failure.is_uncertain() => failure,
+            certain => return certain,
+        };
+        tokio::time::sleep(RESEND_PAUSE).await;
+        // A refusal of the second says nothing about the first.
+        let launched = launch().await.or(Err(first))?;
+        self.in_flight = None;
+        Ok(launched)
+    }
+
+    async fn count_launched(
+        &mut self,
+        group: &Group,
+        asked: &Write,
+        zone: &Name,
+        launched: Launched,
+    ) -> Result<Resized, WriteError> {
+        let weight = |name: Option<&str>| {
+            let mut machines = group.launch.machines.iter();
+            machines
+                .find(|machine| name == Some(machine.machine_type.as_str()))
+                .map_or(1, |machine| machine.weight)
+        };
+        let filled = launched.members.iter().fold(asked.from, |sum, member| {
+            sum.saturating_add(weight(member.instance_type.as_deref()))
+        });
+        let to = filled.min(asked.to);
+        let shortfall = (to < asked.to).then(|| {
+            let message = launched
+                .error
+                .as_deref()
+                .unwrap_or("fewer instances were launched than were asked for");
+            launch_failure(self.provider.clock.now(), Some(zone.clone()), message)
+        });
+        if let Some(witness) = launched.members.first().map(|member| member.id.clone()) {
+            let write = Write {
+                to,
+                trace: Trace::Launched(launched.members),
+                ..*asked
+            };
+            self.edit(|tracked| tracked.ledger.record(write, Instant::now()));
+            self.read_back().await;
+            match self
+                .inspect(|tracked| tracked.read.member(&witness).map(|_| tracked.read.desired))
+            {
+                // AWS does not say whether a partial launch raises desired capacity in part or in full,
+                None => self.edit(|tracked| tracked.ledger.suspect(asked.to, Instant::now())),
+                // nor in so many words that it raises it at all. If not, it would end other instances.
+                Some(desired) if desired == asked.from => {
+                    drop(self.set_desired(desired, to).await?)
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(Resized {
+            from: asked.from,
+            to,
+            shortfall,
+        })
+    }
+
+    fn give_up_zones(&self, why: &str) -> WriteError {
+        self.edit(|tracked| {
+            if tracked
+                .no_named_zone_until
+                .replace(Instant::now() + NO_NAMED_ZONE_FOR)
+                .is_none()
+            {
+                tracing::warn!(
+                    group = self.name,
+                    "cannot launch into a named zone, so AWS will pick the zone: {why}"
+                );
+            }
+        });
+        WriteError::Stale
+    }
+}
+
+/// The fleet behind the call needs permissions of its own.
+fn is_denial(error: &str) -> bool {
+    ["Unauthorized", "AccessDenied", "not authorized"]
+        .iter()
+        .any(|sign| error.contains(sign))
+}

@@ -1,0 +1,201 @@
+//! Writes. A group has one writer at a time, which reads, writes once, and reads back.
+
+mod grow;
+mod remove;
+mod withdraw;
+
+use std::sync::Arc;
+
+use plimsoll_model::{Group, GroupId, Resized, WriteError};
+use tokio::{sync::OwnedMutexGuard, time::Instant};
+
+pub use self::withdraw::Shield;
+use crate::{
+    AwsProvider,
+    api::{Failure, Priority},
+    ledger::{Trace, Write},
+    state::Tracked,
+};
+
+/// The sole right to write to one group.
+pub struct Writer<'p> {
+    provider: &'p AwsProvider,
+    name: String,
+    last_read: OwnedMutexGuard<Option<Instant>>,
+    /// On the wire. If the writer is dropped meanwhile, its outcome is unknown.
+    in_flight: Option<Write>,
+}
+
+impl Drop for Writer<'_> {
+    fn drop(&mut self) {
+        if let Some(write) = self.in_flight.take() {
+            self.edit(|tracked| tracked.ledger.record_doubt(write, Instant::now()));
+        }
+    }
+}
+
+impl AwsProvider {
+    pub(crate) async fn writer(&self, id: &GroupId) -> Result<Writer<'_>, WriteError> {
+        self.check_fence()?;
+        let lock = self
+            .state()
+            .groups
+            .get(id.as_str())
+            .map(|tracked| tracked.writer.clone());
+        let last_read = lock
+            .ok_or_else(|| unmanaged(id.as_str()))?
+            .lock_owned()
+            .await;
+        Ok(Writer {
+            provider: self,
+            name: id.to_string(),
+            last_read,
+            in_flight: None,
+        })
+    }
+}
+
+fn unmanaged(name: &str) -> WriteError {
+    WriteError::Refused(format!("{name} is not a managed Auto Scaling group"))
+}
+
+impl Writer<'_> {
+    /// The group is not forgotten while it has a writer.
+    fn inspect<T>(&self, look: impl FnOnce(&Tracked) -> T) -> T {
+        look(
+            self.provider
+                .state()
+                .groups
+                .entry(self.name.clone())
+                .or_default(),
+        )
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Tracked)) {
+        let mut state = self.provider.state();
+        change(state.groups.entry(self.name.clone()).or_default());
+        self.provider.show(&mut state, &self.name);
+    }
+
+    fn shown(&self) -> Result<Arc<Group>, WriteError> {
+        self.inspect(|tracked| tracked.shown.clone())
+            .ok_or_else(|| unmanaged(&self.name))
+    }
+
+    /// The group as a fresh read shows it, if it may be written to.
+    async fn read(&mut self) -> Result<Arc<Group>, WriteError> {
+        self.read_at(Priority::BeforeWrite).await?;
+        self.writable()
+    }
+
+    async fn read_at(&mut self, priority: Priority) -> Result<(), WriteError> {
+        let began = Instant::now();
+        *self.last_read = None;
+        if self
+            .provider
+            .read(std::slice::from_ref(&self.name), priority)
+            .await?
+            == 0
+        {
+            return Err(WriteError::Unavailable(format!(
+                "AWS did not describe {} as a managed group",
+                self.name
+            )));
+        }
+        *self.last_read = Some(began);
+        Ok(())
+    }
+
+    fn writable(&self) -> Result<Arc<Group>, WriteError> {
+        let group = self.shown()?;
+        if group.conditions.writes_frozen {
+            return Err(WriteError::Unavailable(
+                "the outcome of an earlier write is not yet known".into(),
+            ));
+        }
+        Ok(group)
+    }
+
+    /// The ledger already shows the write, so this can be spared when calls are scarce.
+    async fn read_back(&mut self) {
+        if !self.provider.api.is_backing_off()
+            && let Err(error) = self.read_at(Priority::BeforeWrite).await
+        {
+            tracing::debug!(group = self.name, %error, "could not read back a write");
+        }
+    }
+
+    /// Sends `call`. If its outcome is unknown it stays in flight, for [`Self::settle`].
+    async fn send<T>(
+        &mut self,
+        write: &Write,
+        call: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        self.in_flight = Some(write.clone());
+        let result = call.await;
+        if !result.as_ref().is_err_and(Failure::is_uncertain) {
+            self.in_flight = None;
+        }
+        if result.is_err() {
+            *self.last_read = None;
+        }
+        result
+    }
+
+    async fn conclude(
+        &mut self,
+        write: Write,
+        result: Result<(), Failure>,
+    ) -> Result<Resized, WriteError> {
+        let resized = Resized {
+            from: write.from,
+            to: write.to,
+            shortfall: None,
+        };
+        match result {
+            Ok(()) => self.edit(|tracked| tracked.ledger.record(write, Instant::now())),
+            Err(failure) if failure.is_uncertain() => self.settle(write, &failure).await?,
+            Err(failure) => return Err(failure.into()),
+        }
+        Ok(resized)
+    }
+
+    /// Freezes the group, and succeeds if a read at once shows that the write took effect.
+    async fn settle(&mut self, write: Write, failure: &Failure) -> Result<(), WriteError> {
+        self.in_flight = None;
+        self.edit(|tracked| tracked.ledger.record_doubt(write.clone(), Instant::now()));
+        self.read_back().await;
+        if self.inspect(|tracked| !tracked.ledger.in_doubt() && tracked.ledger.has_recorded(&write))
+        {
+            return Ok(());
+        }
+        Err(WriteError::Unknown(failure.to_string()))
+    }
+
+    async fn set_desired(&mut self, from: u32, to: u32) -> Result<Resized, WriteError> {
+        self.provider.check_fence()?;
+        let (write, name) = (
+            Write {
+                from,
+                to,
+                trace: Trace::None,
+            },
+            self.name.clone(),
+        );
+        let result = self
+            .send(&write, self.provider.api.set_desired(&name, to))
+            .await;
+        let answered = result.is_ok();
+        let resized = self.conclude(write, result).await?;
+        if answered {
+            self.read_back().await;
+        }
+        Ok(resized)
+    }
+}
+
+fn reads_disagree(higher: u32) -> WriteError {
+    WriteError::Unavailable(format!(
+        "desired capacity was just read as {higher}, and reads may lag"
+    ))
+}

@@ -1,0 +1,174 @@
+//! Taking back demand that no instance fills.
+//!
+//! A launch can land between the read and the write. The group is then above its desired capacity
+//! and AWS ends an instance of its own choosing, so every busy one must be out of its reach.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use plimsoll_model::{Group, InstanceState, Resized, Withdrawal, WriteError};
+use tokio::time::Instant;
+
+use super::{Writer, reads_disagree};
+use crate::{AwsProvider, record::Asg};
+
+/// Long enough for a launch under way to land, and for reads to show it.
+const SHIELD_LASTS: Duration = Duration::from_secs(120);
+
+/// Instances that this process protected from scale-in, and must release.
+#[derive(Clone, Debug)]
+pub struct Shield {
+    instances: BTreeSet<String>,
+    until: Instant,
+}
+
+impl Shield {
+    /// It is not the operator's protection, and must not be taken for a wish to keep them.
+    pub fn hide(&self, asg: &mut Asg) {
+        asg.members
+            .iter_mut()
+            .for_each(|member| member.protected &= !self.instances.contains(&member.id));
+    }
+}
+
+impl Writer<'_> {
+    pub async fn withdraw(&mut self, withdrawal: &Withdrawal) -> Result<Resized, WriteError> {
+        let mut group = self.read().await?;
+        let exposed = self.exposed(&group, withdrawal)?;
+        if !exposed.is_empty() {
+            self.raise_shield(&exposed).await?;
+            group = self.read().await?;
+            if self
+                .exposed(&group, withdrawal)?
+                .iter()
+                .any(|id| !exposed.contains(id))
+            {
+                return Err(WriteError::Stale);
+            }
+        }
+        self.set_desired(group.desired, group.desired - withdrawal.units)
+            .await
+    }
+
+    /// The busy instances that must first be protected, if the withdrawal can be made at all.
+    fn exposed(&self, group: &Group, withdrawal: &Withdrawal) -> Result<Vec<String>, WriteError> {
+        let refuse = |why: &str| Err(WriteError::Refused(why.into()));
+        let (floor, omitted) =
+            self.inspect(|tracked| (tracked.ledger.floor(), tracked.read.members_omitted));
+        if omitted {
+            return Err(WriteError::Unavailable(
+                "AWS did not list the group's instances".into(),
+            ));
+        }
+        if group.unfilled() < withdrawal.units {
+            return Err(WriteError::Stale);
+        }
+        if floor > group.desired {
+            return Err(reads_disagree(floor));
+        }
+        if group.desired - withdrawal.units < group.min {
+            return refuse("the group would fall below its minimum size");
+        }
+        let exposed: Vec<_> = group
+            .active()
+            .filter(|instance| !instance.protected && !withdrawal.idle.contains(&instance.id))
+            .collect();
+        if exposed.is_empty() {
+            return Ok(Vec::new());
+        }
+        if !group.conditions.shields_withdrawal {
+            return refuse("AWS could end a busy instance, as not all are protected from scale-in");
+        }
+        if group.conditions.terminations_suspended {
+            return refuse("AWS could end a busy instance when its Terminate process is resumed");
+        }
+        if exposed
+            .iter()
+            .any(|instance| instance.state != InstanceState::Running)
+        {
+            return Err(WriteError::Unavailable(
+                "an instance cannot be protected until it is in service".into(),
+            ));
+        }
+        Ok(exposed
+            .iter()
+            .map(|instance| instance.id.to_string())
+            .collect())
+    }
+
+    async fn raise_shield(&mut self, instances: &[String]) -> Result<(), WriteError> {
+        self.provider.check_fence()?;
+        // Noted first, as a call that fails may have protected some.
+        self.edit(|tracked| {
+            let earlier = tracked
+                .shield
+                .take()
+                .into_iter()
+                .flat_map(|shield| shield.instances);
+            tracked.shield = Some(Shield {
+                instances: earlier.chain(instances.iter().cloned()).collect(),
+                until: Instant::now() + SHIELD_LASTS,
+            });
+        });
+        let result = self.provider.api.protect(&self.name, instances, true).await;
+        if self.provider.api.is_denied(crate::api::Action::PROTECT) {
+            self.edit(|tracked| tracked.shield = None);
+        }
+        Ok(result?)
+    }
+
+    async fn lift_shield(&mut self) -> Result<(), WriteError> {
+        let group = self.read().await?;
+        let Some(shield) = self
+            .inspect(|tracked| tracked.shield.clone())
+            .filter(|shield| shield.until <= Instant::now())
+        else {
+            return Ok(());
+        };
+        let filled: u64 = group
+            .active()
+            .map(|instance| u64::from(instance.weight))
+            .sum();
+        let lightest = group
+            .active()
+            .map(|instance| instance.weight)
+            .min()
+            .unwrap_or(1);
+        if filled >= u64::from(group.desired) + u64::from(lightest) {
+            return Ok(());
+        }
+        let in_service = group
+            .instances
+            .iter()
+            .filter(|instance| instance.state == InstanceState::Running);
+        let held: Vec<_> = in_service
+            .map(|instance| instance.id.to_string())
+            .filter(|id| shield.instances.contains(id))
+            .collect();
+        self.provider.api.protect(&self.name, &held, false).await?;
+        // Until reads show this, they would pass the instances off as protected.
+        self.edit(|tracked| {
+            tracked.ledger.release(held, Instant::now());
+            tracked.shield = None;
+        });
+        Ok(())
+    }
+}
+
+impl AwsProvider {
+    pub(crate) async fn lift_shields(&self, names: &[String]) {
+        for name in names {
+            let expired = self
+                .state()
+                .groups
+                .get(name)
+                .and_then(|tracked| tracked.shield.as_ref())
+                .is_some_and(|shield| shield.until <= Instant::now());
+            if expired
+                && let Ok(mut writer) = self.writer(&name.as_str().into()).await
+                && let Err(error) = writer.lift_shield().await
+            {
+                tracing::warn!(group = name, %error, "could not yet lift scale-in protection");
+            }
+        }
+    }
+}
