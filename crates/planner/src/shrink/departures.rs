@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Action, Notice, Outcome, RemovalCause,
-    account::{Account, Stage},
+    account::{Account, Stage, Writes},
     round::Round,
 };
 
@@ -202,10 +202,12 @@ impl Departures {
             let resumable =
                 node.taint(keys::TO_BE_DELETED_TAINT).is_some() && site.bar(round).is_none();
             let load = trial.load(round, &site).ok().filter(|_| resumable);
-            if load.is_none_or(|load| {
+            let resumed = load.is_some_and(|load| {
                 self.begin(round, trial, &site, &load, cause(&site, &load))
-                    .is_err()
-            }) {
+                    .is_ok()
+            });
+            // Until reads can be trusted, the last leader may have ended the instance.
+            if !resumed && round.accounts[site.account].writes != Writes::None {
                 self.clean_up(round, node);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use plimsoll_model::{Blocker, KeepReason, Pause, Placement, Time};
+use plimsoll_model::{Blocker, KeepReason, Pause, Placement, RemovalStep, Time};
 use plimsoll_simulator::NodeId;
 
 use super::{
@@ -192,6 +192,11 @@ impl Shrinker {
 
 fn screen_site<'a>(scan: &mut Scan<'_, 'a>, site: Site<'a>) -> Result<Candidate<'a>, KeepReason> {
     site.bar(scan.round).map_or(Ok(()), Err)?;
+    if mark::shows_removal(site.node) {
+        return Err(KeepReason::Removing {
+            step: RemovalStep::Tainting,
+        });
+    }
     if scan.spares.contains(&site.id) {
         return Err(KeepReason::Headroom);
     }

@@ -3,5 +3,6 @@
 mod grow;
 mod learning;
 mod ledger;
+mod shrink;
 mod world;
 mod zones;
