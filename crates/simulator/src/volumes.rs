@@ -37,6 +37,10 @@ pub(crate) enum VolumeRule {
 }
 
 impl VolumeRule {
+    fn is_zone_label(&self) -> bool {
+        matches!(self, Self::ZoneLabel(_))
+    }
+
     pub fn check<V: Verdict>(&self, node: &Node) -> Result<(), V> {
         let labels = &node.labels;
         match self {
@@ -157,7 +161,11 @@ impl<'c> Claims<'c> {
             match (&claim.volume, delayed) {
                 (_, Some(class)) if made_anew => rules.extend(provisioning(class)?),
                 _ if claim.deleted => return Err(Refusal::ClaimDeleted { claim: key() }),
-                (Some(volume), _) => rules.extend(self.bound(volume)?),
+                (Some(volume), _) => {
+                    // The scheduler does not read the zone labels of an ephemeral volume.
+                    let applies = |rule: &VolumeRule| !(used.ephemeral && rule.is_zone_label());
+                    rules.extend(self.bound(volume)?.filter(applies));
+                }
                 (None, Some(class)) => {
                     rules.extend(claim.selected_node.clone().map(VolumeRule::SelectedNode));
                     rules.extend(provisioning(class)?);
@@ -166,7 +174,7 @@ impl<'c> Claims<'c> {
             }
         }
         // The scheduler reads zone labels last.
-        rules.sort_by_key(|rule| matches!(rule, VolumeRule::ZoneLabel(_)));
+        rules.sort_by_key(VolumeRule::is_zone_label);
         Ok(rules)
     }
 

@@ -48,7 +48,7 @@ impl Record {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let record: Self = serde_saphyr::from_str(&fs::read_to_string(path)?)?;
+        let record: Self = plimsoll_input::read(path)?;
         ensure!(
             record.version == VERSION,
             "{}: version {} is not {VERSION}",

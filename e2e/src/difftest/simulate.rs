@@ -99,10 +99,12 @@ fn is_among_reasons(refusal: &Refusal, message: &str) -> bool {
         .is_some_and(|(_, rest)| rest.starts_with(char::is_numeric));
     // Nodes that `matchFields` rules out are never shown to the filters.
     let narrowed = message.contains("didn't satisfy plugin(s)");
+    // For an ephemeral claim the scheduler notices this only node by node, and in other words.
+    let reworded = matches!(refusal, Refusal::VolumeMissing { .. });
     let words = refusal.to_string();
     let gist = words
         .split(" {")
         .next()
         .and_then(|words| words.split(" (").next());
-    !counted || narrowed || gist.is_some_and(|gist| message.contains(gist))
+    !counted || narrowed || reworded || gist.is_some_and(|gist| message.contains(gist))
 }

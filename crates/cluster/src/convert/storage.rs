@@ -99,6 +99,16 @@ struct VolumeAffinity<'a> {
 }
 
 impl VolumeSpec<'_> {
+    fn migrated_zone_key(&self) -> Option<&'static str> {
+        let ebs = self
+            .aws_elastic_block_store
+            .map(|_| "topology.ebs.csi.aws.com/zone");
+        ebs.or(self.gce_persistent_disk.map(|_| "topology.gke.io/zone"))
+            .or(self
+                .cinder
+                .map(|_| "topology.cinder.csi.openstack.org/zone"))
+    }
+
     fn driver(&self) -> Option<Name> {
         let in_tree = [
             (self.aws_elastic_block_store, "kubernetes.io/aws-ebs"),
@@ -129,14 +139,61 @@ pub(super) fn volume(metadata: &Metadata<'_>, spec: &VolumeSpec<'_>) -> Result<V
         let values = values.map(|value| (!value.is_empty()).then(|| Name::new(value)));
         Some((Name::new(key), values.collect::<Option<_>>()?))
     });
+    let zone_labels: Box<[_]> = zone_labels.collect();
+    let mut affinity = required.map(NodeTerms::convert).transpose()?;
+    if let Some(driver_key) = spec.migrated_zone_key() {
+        affinity = migrated_affinity(affinity, &zone_labels, driver_key);
+    }
     Ok(Volume {
         driver: spec.driver(),
-        affinity: required
-            .map(NodeTerms::convert)
-            .transpose()?
-            .map(Interned::new),
-        zone_labels: zone_labels.collect(),
+        affinity: affinity.map(Interned::new),
+        zone_labels,
     })
+}
+
+/// The scheduler reads an in-tree volume's zone as its CSI driver's topology key: the zone in its
+/// affinity if there is one, or else that in its labels.
+fn migrated_affinity(
+    affinity: Option<NodeSelector>,
+    zone_labels: &[(Name, Box<[Name]>)],
+    driver_key: &str,
+) -> Option<NodeSelector> {
+    let mut terms = affinity.map_or(Vec::new(), |affinity| affinity.0.into_vec());
+    let zone_keys = [keys::ZONE, keys::BETA_ZONE];
+    let is_required = |key: &&str| {
+        terms
+            .iter()
+            .flat_map(|term| &term.labels.0)
+            .any(|wanted| wanted.key == *key)
+    };
+    let labelled = |key| zone_labels.iter().find(|(label, _)| *label == key);
+    let zone_key = if let Some(key) = zone_keys.into_iter().find(is_required) {
+        rename(&mut terms, key, driver_key);
+        key
+    } else if let Some((key, zones)) = zone_keys.into_iter().find_map(labelled) {
+        terms.resize_with(terms.len().max(1), NodeTerm::default);
+        for term in &mut terms {
+            let zone = Requirement {
+                key: driver_key.into(),
+                test: Test::In(zones.clone()),
+            };
+            term.labels = term.labels.0.iter().cloned().chain([zone]).collect();
+        }
+        key
+    } else {
+        keys::ZONE
+    };
+    if zone_key == keys::BETA_ZONE {
+        rename(&mut terms, keys::BETA_REGION, keys::REGION);
+    }
+    (!terms.is_empty()).then(|| NodeSelector(terms.into()))
+}
+
+fn rename(terms: &mut [NodeTerm], old_key: &str, new_key: &str) {
+    let requirements = terms.iter_mut().flat_map(|term| &mut term.labels.0);
+    for requirement in requirements.filter(|requirement| requirement.key == old_key) {
+        requirement.key = new_key.into();
+    }
 }
 
 #[derive(Default, Deserialize)]

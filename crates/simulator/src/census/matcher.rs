@@ -55,6 +55,19 @@ impl Matcher {
         }
     }
 
+    /// A term of the pod being scheduled. From Kubernetes 1.34 on, the scheduler also tries its
+    /// namespace selector on no labels at all, so one of only `NotIn` and `DoesNotExist` takes in
+    /// every namespace.
+    pub fn of_own_term(term: &AffinityTerm) -> Self {
+        let mut matcher = Self::of_term(term);
+        if let Some(selector) = &mut matcher.namespace_selector
+            && selector.0.iter().all(|wanted| wanted.test.accepts(None))
+        {
+            *selector = Selector::default();
+        }
+        matcher
+    }
+
     pub fn matches(&self, namespace: &Name, labels: &Labels, namespaces: Namespaces<'_>) -> bool {
         self.selector
             .as_ref()

@@ -42,12 +42,12 @@ impl Census<'_> {
             return Err(Unmodelled::NamespaceLabels);
         }
         // A pod satisfies an affinity term only if it matches all of them.
-        let wanted = Subject::Matching(spec.affinity.iter().map(Matcher::of_term).collect());
+        let wanted = Subject::Matching(spec.affinity.iter().map(Matcher::of_own_term).collect());
         let self_affine = wanted.includes(&self.peers[peer.0 as usize], self.namespaces);
         let mut count = |subject, term: &AffinityTerm| {
             self.counter(subject, Topology::of_every_node(&term.topology_key), nodes)
         };
-        let shunned = |term| Subject::Matching([Matcher::of_term(term)].into());
+        let shunned = |term| Subject::Matching([Matcher::of_own_term(term)].into());
         Ok(PeerRules {
             affinity: spec
                 .affinity

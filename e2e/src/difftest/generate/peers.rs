@@ -82,10 +82,13 @@ impl Generator {
         }
         if self.may_use(25, filter, "namespaceSelector") {
             let (name, tone) = self.one_of(&NAMESPACES);
-            term["namespaceSelector"] = match self.rng.u32(..4) {
+            term["namespaceSelector"] = match self.rng.u32(..5) {
                 0 => json!({}),
                 1 => {
                     json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [name]}]})
+                }
+                2 => {
+                    json!({"matchExpressions": [{"key": "tone", "operator": "Exists"}, {"key": "tone", "operator": "NotIn", "values": [tone]}]})
                 }
                 _ => json!({"matchLabels": {"tone": tone}}),
             };
