@@ -106,6 +106,11 @@ impl Connection {
         Api::new(self, leadership, options)
     }
 
+    /// A plain client with the same credentials. It does not retry, and nothing fences or limits it.
+    pub fn client(&self) -> Result<kube::Client, ConnectError> {
+        (self.make_client)().map_err(|error| ConnectError::new("the cluster's credentials", &error))
+    }
+
     fn unavailable(&self, error: &CallError) -> ReadError {
         ReadError::Unavailable {
             server: self.troubles.server().into(),

@@ -114,22 +114,16 @@ pub struct Elected {
 }
 
 impl Elected {
-    /// The handle, and the candidacy as a function of the connection that it is to use.
+    /// The handle, and the candidacy that stands behind it once it is run.
     pub(super) fn new(
+        http: Http,
         troubles: Arc<Troubles>,
         options: LeaseOptions,
-    ) -> (Self, impl AsyncFnOnce(Http)) {
+    ) -> (Self, impl Future<Output = ()> + Send) {
         let shared = Arc::<Shared>::default();
         let (commands, inbox) = mpsc::channel(8);
-        let elected = Self {
-            shared: shared.clone(),
-            commands,
-        };
-        (elected, async move |http| {
-            Elector::new(http, troubles, options, shared)
-                .run(inbox)
-                .await
-        })
+        let elector = Elector::new(http, troubles, options, shared.clone());
+        (Self { shared, commands }, elector.run(inbox))
     }
 }
 
@@ -155,10 +149,10 @@ pub(super) fn spawn(
             return Err(ConnectError::new(ORIGIN, &error));
         }
     };
-    let (elected, stand) = Elected::new(troubles, options);
+    let (elected, stand) = Elected::new(http, troubles, options);
     thread::Builder::new()
         .name("lease".into())
-        .spawn(move || runtime.block_on(stand(http)))
+        .spawn(move || runtime.block_on(stand))
         .map_err(|error| ConnectError::new(ORIGIN, &error))?;
     Ok(elected)
 }
