@@ -4,7 +4,7 @@ use plimsoll_cluster::ApiError;
 use plimsoll_model::{Cluster, PodRole, Resized, WriteError};
 use plimsoll_planner::{Action, Outcome, Termination};
 
-use crate::{Ports, record::group_of};
+use crate::Ports;
 
 pub(crate) async fn perform(ports: &Ports, action: &Action) -> Outcome {
     if !ports.leadership.may_write() {
@@ -23,7 +23,7 @@ pub(crate) async fn perform(ports: &Ports, action: &Action) -> Outcome {
 
 /// The outcome of an action of which nothing was sent.
 pub(crate) fn not_attempted(action: &Action, why: &str) -> Outcome {
-    match group_of(action) {
+    match action.group() {
         Some(_) => Outcome::WriteFailed(WriteError::Unavailable(why.into())),
         None => Outcome::Failed(why.into()),
     }

@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use plimsoll_model::{GroupId, Name};
 use plimsoll_planner::Action;
 
-use crate::record::{group_of, node_of};
+use crate::record::node_of;
 
 /// Actions in one lane run one at a time, in order.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -15,7 +15,7 @@ enum Lane {
 }
 
 fn lanes(action: &Action) -> impl Iterator<Item = Lane> {
-    let group = group_of(action).cloned().map(Lane::Group);
+    let group = action.group().cloned().map(Lane::Group);
     group
         .into_iter()
         .chain(node_of(action).cloned().map(Lane::Node))
@@ -51,7 +51,7 @@ impl Queue {
             self.latest.0 += 1;
         }
         for action in actions {
-            let needs = group_of(&action).map_or(Revision::default(), |_| self.latest);
+            let needs = action.group().map_or(Revision::default(), |_| self.latest);
             self.waiting.push_back((action, needs));
         }
     }

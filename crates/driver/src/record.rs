@@ -132,7 +132,7 @@ impl Record {
     /// The group that it is about.
     pub fn group(&self) -> Option<&GroupId> {
         match self {
-            Self::Acted { action, .. } | Self::WouldAct(action) => group_of(action),
+            Self::Acted { action, .. } | Self::WouldAct(action) => action.group(),
             Self::Noticed(
                 Notice::ScaleUpFailed { group, .. }
                 | Notice::PredictionMissed { group, .. }
@@ -159,16 +159,6 @@ impl Record {
             | Self::Kept { node, .. } => Some(node),
             _ => None,
         }
-    }
-}
-
-/// The group that an action writes to.
-pub(crate) fn group_of(action: &Action) -> Option<&GroupId> {
-    match action {
-        Action::Grow(purchase) => Some(&purchase.growth.group),
-        Action::Withdraw(withdrawal) => Some(&withdrawal.group),
-        Action::Terminate(termination) => Some(&termination.group),
-        Action::EditNode { .. } | Action::Evict { .. } => None,
     }
 }
 

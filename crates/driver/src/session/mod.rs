@@ -18,7 +18,6 @@ use crate::{
     poll::Poller,
     queue::Queue,
     reasons::{self, Told},
-    record::group_of,
     reporter::Reporter,
     status::StatusWriter,
 };
@@ -243,7 +242,7 @@ impl Session {
             _ => SOON,
         });
         if let (Some(group), Outcome::Resized(_) | Outcome::WriteFailed(WriteError::Unknown(_))) =
-            (group_of(&action), &outcome)
+            (action.group(), &outcome)
         {
             context.poller.wrote_to(group);
         }

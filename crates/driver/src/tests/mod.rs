@@ -1,1 +1,3 @@
-
+mod acting;
+mod bench;
+mod telling;
