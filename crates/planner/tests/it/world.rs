@@ -272,10 +272,14 @@ impl World {
         Some(text)
     }
 
+    pub fn new_planner(&self) -> Planner {
+        Planner::new(self.settings.clone(), Conventions::default(), 2)
+    }
+
     /// A new planner with only what the old one stored.
     pub fn restart(&mut self) {
         let (intents, learned) = (self.planner.intents(), self.planner.learned());
-        self.planner = Planner::new(self.settings.clone(), Conventions::default(), 2);
+        self.planner = self.new_planner();
         self.planner.restore_intents(&intents, self.now).unwrap();
         self.planner.restore_learned(&learned).unwrap();
     }
@@ -292,3 +296,15 @@ impl World {
 }
 
 pub const NOTHING: [&str; 0] = [];
+
+/// A skew of at most 1 among the pods of one app.
+pub fn spread_over(app: &str, topology_key: &str) -> Box<[Spread]> {
+    Box::new([Spread {
+        selector: Some([Requirement::equals("app", app)].into_iter().collect()),
+        topology_key: topology_key.into(),
+        max_skew: 1,
+        min_domains: 1,
+        node_affinity: Inclusion::Honor,
+        node_taints: Inclusion::Ignore,
+    }])
+}

@@ -80,19 +80,11 @@ fn zone_spread_takes_one_write_for_each_group() {
     zones
         .iter()
         .for_each(|zone| assert!(world.add_full_node(zone, zone).ready));
-    let spread = Spread {
-        selector: Some([Requirement::equals("app", "web")].into_iter().collect()),
-        topology_key: keys::ZONE.into(),
-        max_skew: 1,
-        min_domains: 1,
-        node_affinity: Inclusion::Honor,
-        node_taints: Inclusion::Ignore,
-    };
     world.pend(
         "web",
         60,
         PodSpec {
-            spread: [spread].into(),
+            spread: spread_over("web", keys::ZONE),
             ..cpu("1")
         },
     );
