@@ -1,9 +1,13 @@
 //! Compares what a dry run decides with the resizes that another autoscaler makes.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use plimsoll_model::{Group, GroupId, Name, Removal, Time};
-use plimsoll_planner::{Action, Notice};
+use plimsoll_model::{Group, GroupId, Name, ObjectKey, Removal, Time};
+use plimsoll_planner::{Action, Notice, Purchase};
 
 use crate::Record;
 
@@ -26,6 +30,10 @@ struct Wish {
     last_made: Time,
     /// It has been counted as a difference.
     overdue: bool,
+    /// The pods that a purchase is for.
+    pods: Vec<ObjectKey>,
+    /// Other groups that have won the same purchase, as ties are broken at random.
+    equals: BTreeSet<GroupId>,
 }
 
 impl Wish {
@@ -48,11 +56,11 @@ impl Comparison {
     /// What there is to tell of an action that is not carried out.
     pub fn action(&mut self, action: &Action, now: Time) -> Option<Record> {
         let (group, topic, change) = match action {
-            Action::Grow(purchase) => (
-                &purchase.growth.group,
-                Topic::Growth,
-                i64::from(purchase.growth.units),
-            ),
+            Action::Grow(purchase) => {
+                return self
+                    .purchase(purchase, now)
+                    .then(|| Record::WouldAct(action.clone()));
+            }
             Action::Withdraw(withdrawal) => (
                 &withdrawal.group,
                 Topic::Withdrawal,
@@ -90,6 +98,28 @@ impl Comparison {
     }
 
     /// Returns whether it is news.
+    fn purchase(&mut self, Purchase { growth, pods, .. }: &Purchase, now: Time) -> bool {
+        let (key, change) = (
+            (growth.group.clone(), Topic::Growth),
+            i64::from(growth.units),
+        );
+        let is_same =
+            |wish: &&mut Wish| wish.change == change && wish.pods == *pods && wish.last_made < now;
+        if !self.wishes.contains_key(&key)
+            && let Some(wish) = self.wishes.values_mut().find(is_same)
+        {
+            wish.equals.insert(growth.group.clone());
+            wish.last_made = now;
+            return false;
+        }
+        let news = self.wish(&growth.group, Topic::Growth, change, now);
+        self.wishes
+            .entry(key)
+            .and_modify(|wish| wish.pods.clone_from(pods));
+        news
+    }
+
+    /// Returns whether it is news.
     fn wish(&mut self, group: &GroupId, topic: Topic, change: i64, now: Time) -> bool {
         let key = (group.clone(), topic);
         if let Some(wish) = self
@@ -107,6 +137,8 @@ impl Comparison {
                 first_made: now,
                 last_made: now,
                 overdue: false,
+                pods: Vec::new(),
+                equals: BTreeSet::new(),
             },
         );
         true
@@ -152,8 +184,9 @@ impl Comparison {
     fn take_matching(&mut self, group: &GroupId, seen: i64) -> i64 {
         let mut decided = 0i64;
         self.wishes.retain(|(of, _), wish| {
-            let matches =
-                of == group && wish.change.signum() == seen.signum() && decided.abs() < seen.abs();
+            let matches = (of == group || wish.equals.contains(group))
+                && wish.change.signum() == seen.signum()
+                && decided.abs() < seen.abs();
             if matches {
                 decided += wish.change;
             }

@@ -90,7 +90,8 @@ impl Record {
             },
             Self::Noticed(Notice::RemovalStarted { .. } | Notice::CleanedUp { .. }) => Level::INFO,
             Self::Kept { reason, .. } if reason.is_obstacle() => Level::DEBUG,
-            Self::Planned { .. } => Level::DEBUG,
+            // The elector logs the lease.
+            Self::Planned { .. } | Self::Leading | Self::StandingBy => Level::DEBUG,
             Self::Waited { .. } => Level::TRACE,
             Self::Found { problem, .. } if problem.severity == Severity::Error => Level::ERROR,
             Self::Managing(groups) if groups.is_empty() => Level::WARN,

@@ -43,10 +43,19 @@ async fn nothing_is_bought_while_the_intent_cannot_be_saved() {
 async fn nothing_is_written_until_leading_synced_and_freshly_read() {
     type Obstacle = fn(&Bench, bool);
     let obstacles: [Obstacle; 4] = [
-        |bench, on| drop(bench.world.term.send_replace((!on).then_some(Term(2)))),
+        |bench, on| {
+            bench
+                .world
+                .term
+                .send_modify(|term| *term = (!on).then_some(Term(2)))
+        },
         |bench, on| bench.state().fenced = on,
         |bench, on| bench.state().read_error = on.then(|| ObserveError::Unavailable("down".into())),
-        |bench, on| drop((!on).then(|| bench.sync())),
+        |bench, on| {
+            if !on {
+                bench.sync()
+            }
+        },
     ];
     for (index, obstacle) in obstacles.into_iter().enumerate() {
         let bench = Bench::unsynced(
