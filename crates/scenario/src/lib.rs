@@ -4,15 +4,19 @@
 //! holds Plimsoll's promises and the scenario's expectations against that.
 
 mod checker;
+mod examples;
 mod file;
 mod history;
+mod rig;
 
 pub use self::{
     checker::{Failure, Promise, Verdict, judge},
+    examples::{example, example_text, examples},
     file::{
         Availability, Condition, ControllerStep, Count, GroupCondition, KubernetesSpec,
         LateBinding, LoadError, Manifest, NodeCondition, ObjectRef, PodCondition, Rig, Scenario,
         Scoring, Step, Totals, VERSION, WorkloadName, load, parse,
     },
-    history::History,
+    history::{Actor, History, Line},
+    rig::{Figures, GroupSample, RigError, Run, Sample, simulate},
 };

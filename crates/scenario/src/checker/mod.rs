@@ -1,11 +1,24 @@
 //! Holds Plimsoll's promises and a scenario's expectations against what really happened.
+//!
+//! It knows the flags and asks the simulator whether a pod fits a node, and shares nothing else with
+//! the planner. Where it cannot be sure that Plimsoll was wrong, it says nothing.
+
+mod context;
+mod drains;
+mod entitlement;
+mod purchases;
+mod trial;
+mod victims;
+mod waits;
 
 use std::fmt;
 
 use jiff::Timestamp;
-use plimsoll_model::GoDuration;
+use plimsoll_flags::Config;
+use plimsoll_model::{GoDuration, Time};
 use serde::Serialize;
 
+use self::context::Context;
 use crate::{History, Scenario, history::Event};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -74,24 +87,95 @@ impl Verdict {
 
 /// Judges a run that ended at `end`: the promises, the steps that were missed, and `expect`.
 pub fn judge(scenario: &Scenario, history: &History, end: Timestamp) -> Verdict {
-    let failure = |at: plimsoll_model::Time, message| Failure {
-        at: GoDuration(at.since(history.origin())),
-        promise: None,
-        message,
+    let end = Time::from(end);
+    let mut findings = Findings {
+        origin: history.origin(),
+        failures: Vec::new(),
     };
-    let mut failures = Vec::new();
-    for record in history.records() {
-        if let Event::Missed(message) = &record.event {
-            failures.push(failure(record.at, message.clone()));
+    match plimsoll_flags::parse(scenario.command_line()) {
+        Ok(config) => review(scenario, &config, history, end, &mut findings),
+        Err(error) => findings.add(end, None, format!("flags: {error}")),
+    }
+    // A timeline that was cut short has not come to what `expect` describes.
+    if findings
+        .failures
+        .iter()
+        .all(|failure| failure.promise.is_some())
+    {
+        for message in history.unmet(end.timestamp(), &scenario.expect) {
+            findings.add(end, None, format!("in the end, {message}"));
         }
     }
-    if failures.is_empty() {
-        let unmet = history.unmet(end, &scenario.expect);
-        failures.extend(
-            unmet
-                .into_iter()
-                .map(|message| failure(end.into(), message)),
-        );
+    Verdict {
+        failures: findings.failures,
     }
-    Verdict { failures }
+}
+
+/// Goes through the history, showing each judge every record and how things stood just before it.
+fn review(
+    scenario: &Scenario,
+    config: &Config,
+    history: &History,
+    end: Time,
+    findings: &mut Findings,
+) {
+    let records = history.records();
+    let sees_inside = records
+        .iter()
+        .any(|record| matches!(record.event, Event::Inside(_)));
+    let mut context = Context::new(scenario, config, history.origin(), sees_inside);
+    let mut judges: [Box<dyn Judge>; 4] = [
+        Box::new(victims::Victims::default()),
+        Box::new(purchases::Purchases::default()),
+        Box::new(drains::Drains::default()),
+        Box::new(entitlement::Entitlement::default()),
+    ];
+    let mut patrol = waits::Patrol::new(history.origin());
+    for record in records {
+        patrol.walk_until(record.at, &mut context, findings);
+        context.now = record.at;
+        if let Event::Missed(message) = &record.event {
+            findings.add(record.at, None, message.clone());
+        }
+        for (promise, message) in judges
+            .iter_mut()
+            .filter_map(|judge| judge.consider(&record.event, &context))
+        {
+            findings.add(record.at, Some(promise), message);
+        }
+        context.apply(record);
+    }
+    patrol.walk_until(end, &mut context, findings);
+}
+
+/// A promise that was broken, and how.
+type Breach = (Promise, String);
+
+trait Judge {
+    /// The context does not show the event yet.
+    fn consider(&mut self, event: &Event, context: &Context<'_>) -> Option<Breach>;
+}
+
+struct Findings {
+    origin: Time,
+    failures: Vec<Failure>,
+}
+
+impl Findings {
+    /// One fault tends to break a promise over and over.
+    const MOST_OF_A_PROMISE: usize = 5;
+
+    fn add(&mut self, at: Time, promise: Option<Promise>, message: String) {
+        let earlier = self
+            .failures
+            .iter()
+            .filter(|failure| failure.promise == promise);
+        if promise.is_none() || earlier.count() < Self::MOST_OF_A_PROMISE {
+            self.failures.push(Failure {
+                at: GoDuration(at.since(self.origin)),
+                promise,
+                message,
+            });
+        }
+    }
 }

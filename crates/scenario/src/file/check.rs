@@ -172,6 +172,5 @@ fn check_manifest(manifest: &Manifest) -> Result<(), String> {
 fn check_pod(name: &WorkloadName, pod: &Value) -> Result<(), String> {
     convert::template(ObjectKey::new(&name.namespace, &name.name), pod)
         .map_err(|error| error.to_string())?;
-    PodBehaviour::from_annotations(|key| pod["metadata"]["annotations"][key].as_str());
-    Ok(())
+    PodBehaviour::from_annotations(|key| pod["metadata"]["annotations"][key].as_str()).map(drop)
 }

@@ -54,7 +54,7 @@ pub fn parse(source: &str, text: &str) -> Result<Vec<Scenario>, LoadError> {
 }
 
 /// The last line that starts with this key.
-fn line_of(text: &str, key: &str) -> Option<usize> {
+fn line_of(text: &str, key: &str) -> Option<u64> {
     let starts = |line: &str| {
         line.trim_start()
             .strip_prefix(key)

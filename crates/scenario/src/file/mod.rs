@@ -89,6 +89,11 @@ impl Scenario {
         }
     }
 
+    /// The text of a file that holds this form alone.
+    pub fn to_yaml(&self) -> Result<String, impl std::error::Error + use<>> {
+        serde_saphyr::to_string(self)
+    }
+
     pub fn runs_on(&self, rig: Rig) -> bool {
         self.rigs.contains(&rig)
     }

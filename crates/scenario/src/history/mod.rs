@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod scene;
+mod timeline;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -12,7 +13,8 @@ use plimsoll_model::{Cluster, CsiDriver, Name, Node, ObjectKey, Time};
 use plimsoll_planner::Report;
 use serde_json::Value;
 
-pub(crate) use self::scene::{GroupState, InstanceState, Scene};
+pub(crate) use self::scene::{GroupState, Scene};
+pub use self::timeline::{Actor, Line};
 use crate::{Condition, Scenario, Step};
 
 /// A rig reports to it as things happen, and asks it whether a condition holds.
@@ -81,6 +83,7 @@ pub(crate) enum Inside {
 pub(crate) struct Prospect {
     pub node: Node,
     pub drivers: Vec<CsiDriver>,
+    pub hourly_price: f64,
 }
 
 impl Prospect {
@@ -95,6 +98,7 @@ impl Prospect {
             ) => Some(Self {
                 node: *node,
                 drivers,
+                hourly_price: kubelet.hourly_price(),
             }),
             _ => None,
         }

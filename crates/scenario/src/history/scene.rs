@@ -28,6 +28,8 @@ pub(crate) struct Scene {
     pub report: Option<Arc<Report>>,
     /// When Plimsoll last resized a group, ended an instance or evicted a pod.
     pub last_acted: Time,
+    /// Rises with every change to the cluster or to a group.
+    pub changes: usize,
 }
 
 #[derive(Default)]
@@ -48,7 +50,6 @@ pub(crate) struct GroupState {
 pub(crate) struct InstanceState {
     pub group: String,
     pub zone: String,
-    pub instance_type: String,
     pub weight: u32,
     pub launched: Time,
     pub leaving: Option<Chooser>,
@@ -67,9 +68,18 @@ impl Scene {
         let deployments = scenario
             .manifests()
             .filter(|manifest| manifest.kind() == "Deployment");
+        Self::knowing(deployments.filter_map(Manifest::workload).collect(), origin)
+    }
+
+    /// As it was before anything happened.
+    pub fn emptied(&self, origin: Time) -> Self {
+        Self::knowing(self.deployments.clone(), origin)
+    }
+
+    fn knowing(deployments: BTreeSet<WorkloadName>, origin: Time) -> Self {
         Self {
             store: Store::default(),
-            deployments: deployments.filter_map(Manifest::workload).collect(),
+            deployments,
             groups: BTreeMap::new(),
             instances: BTreeMap::new(),
             ends: BTreeMap::new(),
@@ -78,6 +88,7 @@ impl Scene {
             explained: BTreeMap::new(),
             report: None,
             last_acted: origin,
+            changes: 0,
         }
     }
 
@@ -161,6 +172,7 @@ impl Scene {
     }
 
     fn group(&mut self, name: &str) -> &mut GroupState {
+        self.changes += 1;
         self.groups.entry(name.into()).or_default()
     }
 
@@ -173,6 +185,7 @@ impl Scene {
                 self.count_end(&pod, |ends| ends.lost += 1);
             }
         }
+        self.changes += 1;
         self.store.apply(change.clone());
     }
 
@@ -211,7 +224,6 @@ impl Scene {
                 group,
                 node,
                 zone,
-                instance_type,
                 weight,
                 cause,
                 ..
@@ -220,7 +232,6 @@ impl Scene {
                 let instance = InstanceState {
                     group: group.clone(),
                     zone: zone.clone(),
-                    instance_type: instance_type.clone(),
                     weight: *weight,
                     launched: at,
                     leaving: None,

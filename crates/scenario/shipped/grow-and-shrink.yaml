@@ -1,0 +1,1 @@
+../../../e2e/scenarios/basics/grow-and-shrink.yaml

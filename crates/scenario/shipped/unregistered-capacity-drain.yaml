@@ -1,0 +1,1 @@
+../../../e2e/scenarios/founding/unregistered-capacity-drain.yaml

@@ -1,0 +1,1 @@
+../../../e2e/scenarios/founding/windows-eni.yaml

@@ -1,0 +1,136 @@
+//! A removed node's pods have somewhere to go.
+
+use std::collections::BTreeMap;
+
+use plimsoll_cluster::{Change, Object};
+use plimsoll_fake_asg::{Chooser, Fact};
+use plimsoll_model::{Effect, Name, Pod, SafeToEvict, Taint, keys};
+
+use super::{Breach, Context, Judge, Promise, trial::Trial};
+use crate::history::Event;
+
+/// For each node whose drain has yet to evict anything, whether it was hopeless when it began.
+#[derive(Default)]
+pub(super) struct Drains(BTreeMap<Name, bool>);
+
+impl Judge for Drains {
+    fn consider(&mut self, event: &Event, context: &Context<'_>) -> Option<Breach> {
+        let message = match event {
+            Event::Cluster(Change::Upsert(_, _, Object::Node(node)))
+                if node.taint(keys::TO_BE_DELETED_TAINT).is_some() =>
+            {
+                if context
+                    .node(&node.name)?
+                    .taint(keys::TO_BE_DELETED_TAINT)
+                    .is_none()
+                {
+                    let knowable = node.ready && context.since(context.stirred) > context.slack();
+                    self.0.insert(
+                        node.name.clone(),
+                        knowable && stranded(&node.name, context).is_some(),
+                    );
+                }
+                None
+            }
+            Event::Evicted(key) => {
+                let pod = context
+                    .scene
+                    .cluster()
+                    .pods
+                    .get(key)
+                    .filter(|pod| context.matters(pod))?;
+                let node = pod.node()?;
+                let hopeless = self.0.remove(node) == Some(true);
+                immovable(pod)
+                    .map(|why| format!("it evicted {key}, which {why}"))
+                    .or_else(|| {
+                        let pod = hopeless.then(|| stranded(node, context))??;
+                        Some(format!(
+                            "it drained {node}, though no other node has room for {}",
+                            pod.key
+                        ))
+                    })
+            }
+            Event::Cloud(Fact::Terminating {
+                node,
+                chosen_by: Chooser::Client { .. },
+                ..
+            }) => {
+                let pod = context.work_on(node).next()?;
+                Some(format!("it ended {node} without evicting {}", pod.key))
+            }
+            _ => None,
+        };
+        Some((Promise::PodsHaveSomewhereToGo, message?))
+    }
+}
+
+fn immovable(pod: &Pod) -> Option<&'static str> {
+    match pod.policy.safe_to_evict {
+        Some(SafeToEvict::No | SafeToEvict::OnCompletion) => Some("is marked as not safe to evict"),
+        None if pod.policy.owner.is_none() => Some("no controller will replace"),
+        _ => pod
+            .spec
+            .unmodelled
+            .as_ref()
+            .map(|_| "has a constraint that the simulator cannot judge"),
+    }
+}
+
+/// A pod of this node that surely has nowhere to go: however the other pods of all draining nodes
+/// are placed, there is too little room for those like it.
+fn stranded<'c>(node: &Name, context: &'c Context<'_>) -> Option<&'c Pod> {
+    let nodes = context.scene.cluster().nodes.values();
+    let draining: Vec<_> = nodes
+        .filter(|it| it.name == *node || it.taint(keys::TO_BE_DELETED_TAINT).is_some())
+        .collect();
+    let mut trial = Trial::new(context);
+    for node in &draining {
+        let id = trial.0.node_id(&node.name)?;
+        trial.0.taint_node(
+            id,
+            Taint::new(keys::TO_BE_DELETED_TAINT, "", Effect::NoSchedule),
+        );
+    }
+    let moving: Vec<_> = draining
+        .iter()
+        .filter(|node| node.ready)
+        .flat_map(|node| context.work_on(&node.name))
+        .collect();
+    let leaving = context.scene.pods().filter(|pod| pod.deleted.is_some());
+    moving
+        .iter()
+        .copied()
+        .chain(leaving)
+        .for_each(|pod| trial.0.evict(pod));
+    let others: Vec<_> = trial
+        .0
+        .node_ids()
+        .filter(|id| draining.iter().all(|it| it.name != trial.0.node(*id).name))
+        .collect();
+
+    let own = trial.classes(
+        moving
+            .iter()
+            .copied()
+            .filter(|pod| pod.node() == Some(node)),
+    );
+    let all = trial.classes(moving.into_iter());
+    let mut hopeless = own.into_iter().filter(|(class, pod, _)| {
+        let mut left = all
+            .iter()
+            .find(|(other, ..)| other == class)
+            .map_or(0, |(.., count)| *count);
+        let before = trial.0.checkpoint();
+        // Under a spread constraint, each pod placed can open a node that had refused.
+        while let placed @ 1.. = others.iter().fold(0, |placed, id| {
+            placed + trial.0.fill(*class, *id, left - placed)
+        }) {
+            left -= placed;
+        }
+        trial.0.rollback(before);
+        // A pod that must be near others may fit once they have moved.
+        left > 0 && pod.spec.affinity.is_empty()
+    });
+    hopeless.next().map(|(_, pod, _)| pod)
+}

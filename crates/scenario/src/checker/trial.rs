@@ -1,0 +1,75 @@
+//! Trying pods on nodes that do not exist.
+
+use plimsoll_model::{Node, Pod, Quantity, keys};
+use plimsoll_simulator::{ClassId, NodeId, Simulation};
+
+use super::Context;
+use crate::history::Prospect;
+
+pub(super) struct Trial<'c>(pub Simulation<'c>);
+
+/// How much of a node to count on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reckoning {
+    Exact,
+    /// A little less than it has, as a careful prediction would say.
+    Careful,
+}
+
+impl<'c> Trial<'c> {
+    pub fn new(context: &'c Context<'_>) -> Self {
+        Self(Simulation::new(
+            context.scene.cluster(),
+            context.config.planner.expendable_cutoff,
+            &[],
+        ))
+    }
+
+    /// One pod of each class.
+    pub fn classes<'p>(
+        &mut self,
+        pods: impl Iterator<Item = &'p Pod>,
+    ) -> Vec<(ClassId, &'p Pod, u32)> {
+        let mut classes: Vec<(ClassId, &Pod, u32)> = Vec::new();
+        for pod in pods {
+            let class = self.0.classify(pod);
+            match classes.iter_mut().find(|(known, ..)| *known == class) {
+                Some((.., count)) => *count += 1,
+                None => classes.push((class, pod, 1)),
+            }
+        }
+        classes
+    }
+
+    pub fn add(&mut self, prospect: &Prospect, reckoning: Reckoning) -> NodeId {
+        match reckoning {
+            Reckoning::Exact => self.0.add_node(&prospect.node, &prospect.drivers),
+            Reckoning::Careful => self
+                .0
+                .add_node(&diminished(&prospect.node), &prospect.drivers),
+        }
+    }
+
+    /// Whether a pod would fit one more node of this kind.
+    pub fn would_fit(&mut self, class: ClassId, prospect: &Prospect, reckoning: Reckoning) -> bool {
+        let before = self.0.checkpoint();
+        let node = self.add(prospect, reckoning);
+        let fits = self.0.fits(class, node);
+        self.0.rollback(before);
+        fits
+    }
+}
+
+fn diminished(node: &Node) -> Node {
+    let mut node = node.clone();
+    for (resource, percent) in [
+        (keys::CPU, 97),
+        (keys::MEMORY, 88),
+        (keys::EPHEMERAL_STORAGE, 85),
+    ] {
+        let amount = node.allocatable.get(resource).millis() / 100 * percent;
+        node.allocatable
+            .set(&resource.into(), Quantity::from_millis(amount));
+    }
+    node
+}

@@ -1,0 +1,171 @@
+//! The life of a pod.
+
+use std::time::Duration;
+
+use plimsoll_cluster::{Change, Kind, Object};
+use plimsoll_fake_asg::PodBehaviour;
+use plimsoll_model::{Name, ObjectKey, Placement, Pod, PodRole, Uid};
+
+use super::{Kube, Timer};
+use crate::{WorkloadName, history::Event};
+
+/// What the rig knows of a pod beyond what the API server shows.
+pub(super) struct Process {
+    pub workload: WorkloadName,
+    /// Of its workload's template.
+    pub revision: u32,
+    /// In order of creation.
+    pub serial: u64,
+    pub behaviour: PodBehaviour,
+}
+
+impl Kube {
+    pub(super) fn create_pod(&mut self, mut pod: Pod, process: Process) {
+        pod.uid = Uid(format!("pod-{}", process.serial).into());
+        pod.created = self.now;
+        let (key, node) = (pod.key.clone(), pod.node().cloned());
+        if pod.policy.role == PodRole::Workload {
+            self.requested.add(&pod.spec.requests);
+        }
+        if let Some(workload) = self.workloads.get_mut(&process.workload) {
+            workload.pods.insert(key.clone());
+        }
+        self.processes.insert(key.clone(), process);
+        self.pending.insert(key.clone());
+        self.put(Kind::Pod, key.clone(), Object::Pod(Box::new(pod)));
+        if let Some(node) = node {
+            self.bind(&key, &node);
+        }
+    }
+
+    pub(super) fn change_pod(&mut self, key: &ObjectKey, change: impl FnOnce(&mut Pod)) {
+        let Some(mut pod) = self.cluster().pods.get(key).cloned() else {
+            return;
+        };
+        change(&mut pod);
+        self.put(Kind::Pod, key.clone(), Object::Pod(pod));
+        self.stir_workload_of(key);
+    }
+
+    pub(super) fn bind(&mut self, key: &ObjectKey, node: &Name) {
+        let (Some(process), Some(pod)) = (self.processes.get(key), self.cluster().pods.get(key))
+        else {
+            return;
+        };
+        let (behaviour, uid) = (process.behaviour, pod.uid.clone());
+        self.provision_for(key, node);
+        self.pending.remove(key);
+        let starts = self.hosts.get_mut(node).is_some_and(|host| {
+            host.pods.insert(key.clone());
+            host.running
+        });
+        self.change_pod(key, |pod| {
+            pod.placement = Placement::Bound(node.clone());
+            pod.ready = starts && behaviour.ready_after.is_zero();
+        });
+        if !behaviour.ready_after.is_zero() {
+            self.after(
+                behaviour.ready_after,
+                Timer::Ready(key.clone(), uid.clone()),
+            );
+        }
+        if let Some(run_time) = behaviour.run_time {
+            self.after(run_time, Timer::Succeed(key.clone(), uid));
+        }
+    }
+
+    /// `grace` overrides the pod's own grace period.
+    pub(super) fn delete_pod(&mut self, key: &ObjectKey, grace: Option<Duration>) {
+        let (Some(process), Some(pod)) = (self.processes.get(key), self.cluster().pods.get(key))
+        else {
+            return;
+        };
+        if pod.node().is_none() {
+            return self.forget_pod(key);
+        }
+        if pod.deleted.is_some() {
+            return;
+        }
+        let grace = grace.unwrap_or(pod.policy.grace);
+        let (stopping, uid) = (process.behaviour.shutdown_time.min(grace), pod.uid.clone());
+        let deadline = self.now + grace;
+        self.change_pod(key, |pod| {
+            (pod.deleted, pod.ready) = (Some(deadline), false)
+        });
+        self.after(stopping + super::REACTION, Timer::Stopped(key.clone(), uid));
+    }
+
+    pub(super) fn forget_pod(&mut self, key: &ObjectKey) {
+        let Some(pod) = self.cluster().pods.get(key).cloned() else {
+            return;
+        };
+        self.stir_workload_of(key);
+        if let Some(workload) = self
+            .processes
+            .remove(key)
+            .and_then(|it| self.workloads.get_mut(&it.workload))
+        {
+            workload.pods.remove(key);
+        }
+        if let Some(host) = pod.node().and_then(|node| self.hosts.get_mut(node)) {
+            host.pods.remove(key);
+        }
+        if pod.policy.role == PodRole::Workload {
+            self.requested.add_times(&pod.spec.requests, -1);
+        }
+        self.pending.remove(key);
+        self.commit(Change::Delete(Kind::Pod, key.clone()));
+        for claim in pod.claims.iter().filter(|claim| claim.ephemeral) {
+            self.commit(Change::Delete(Kind::Claim, claim.claim.clone()));
+        }
+    }
+
+    pub(super) fn become_ready(&mut self, key: &ObjectKey, uid: &Uid) {
+        if self
+            .tended(key, uid)
+            .is_some_and(|pod| pod.deleted.is_none())
+        {
+            self.change_pod(key, |pod| pod.ready = true);
+        }
+    }
+
+    pub(super) fn succeed(&mut self, key: &ObjectKey, uid: &Uid) {
+        if self
+            .tended(key, uid)
+            .is_none_or(|pod| pod.deleted.is_some())
+        {
+            return;
+        }
+        if let Some(workload) = self
+            .processes
+            .get(key)
+            .and_then(|it| self.workloads.get_mut(&it.workload))
+        {
+            workload.succeeded += 1;
+        }
+        self.record(Event::Succeeded(key.clone()));
+        self.forget_pod(key);
+    }
+
+    pub(super) fn finish_stopping(&mut self, key: &ObjectKey, uid: &Uid) {
+        if self.tended(key, uid).is_some() {
+            self.forget_pod(key);
+        }
+    }
+
+    /// Exactly this pod, if a kubelet is looking after it.
+    fn tended(&self, key: &ObjectKey, uid: &Uid) -> Option<&Pod> {
+        let pod = self.cluster().pods.get(key).filter(|pod| pod.uid == *uid)?;
+        self.hosts.get(pod.node()?)?.running.then_some(pod)
+    }
+
+    fn stir_workload_of(&mut self, pod: &ObjectKey) {
+        if let Some(process) = self
+            .processes
+            .get(pod)
+            .filter(|it| !self.stirred.contains(&it.workload))
+        {
+            self.stirred.insert(process.workload.clone());
+        }
+    }
+}

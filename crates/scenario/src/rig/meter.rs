@@ -1,0 +1,155 @@
+//! What a run cost, and how it went over time.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use plimsoll_fake_asg::GroupView;
+use plimsoll_model::{Quantity, Resources, Time};
+use serde::Serialize;
+
+use super::kube::Kube;
+use crate::History;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Figures {
+    pub seconds: f64,
+    /// From each instance's launch until it has gone.
+    pub node_hours: f64,
+    /// In US dollars, at the fake account's prices.
+    pub cost: f64,
+    /// What the pods' requests would have cost at the lowest price that any group has for a unit of
+    /// allocatable CPU, or of memory if that comes to more: nothing wasted, and no time to boot.
+    pub cost_lower_bound: f64,
+    /// Summed over pods.
+    pub pod_waiting_seconds: f64,
+    pub evictions: u64,
+    pub aws_calls: u64,
+}
+
+/// How things stood from this moment until the next sample.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Sample {
+    pub seconds: f64,
+    pub pending_pods: usize,
+    pub groups: BTreeMap<String, GroupSample>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct GroupSample {
+    pub desired: u32,
+    pub ready: u64,
+}
+
+pub(super) struct Meter {
+    figures: Figures,
+    series: Vec<Sample>,
+    origin: Time,
+    until: Time,
+    /// The count of changes at the last sample.
+    sampled: usize,
+    instances: usize,
+    hourly_price: f64,
+    /// The lowest hourly prices of a thousandth of a core and of a byte.
+    unit_prices: [f64; 2],
+}
+
+const MEASURES: [fn(&Resources) -> Quantity; 2] = [Resources::cpu, Resources::memory];
+
+impl Meter {
+    pub fn new(history: &History) -> Self {
+        let lowest = |measure: fn(&Resources) -> Quantity| {
+            let prospects = history
+                .scene()
+                .groups
+                .values()
+                .flat_map(|group| group.prospects.iter());
+            let prices =
+                prospects.map(|it| it.hourly_price / measure(&it.node.allocatable).millis() as f64);
+            prices
+                .filter(|price| price.is_finite())
+                .reduce(f64::min)
+                .unwrap_or(0.0)
+        };
+        Self {
+            figures: Figures::default(),
+            series: Vec::new(),
+            origin: history.origin(),
+            until: history.origin(),
+            sampled: 0,
+            instances: 0,
+            hourly_price: 0.0,
+            unit_prices: MEASURES.map(lowest),
+        }
+    }
+
+    pub fn see_fleet(&mut self, groups: &[GroupView]) {
+        let instances = groups.iter().flat_map(|group| &group.instances);
+        let billed = instances
+            .filter(|instance| instance.state != plimsoll_fake_asg::Lifecycle::WarmedStopped);
+        (self.instances, self.hourly_price) = billed.fold((0, 0.0), |(count, price), it| {
+            (count + 1, price + it.hourly_price)
+        });
+    }
+
+    /// Accounts for the time up to `now`, through which nothing has changed.
+    pub fn run_until(&mut self, now: Time, kube: &Kube) {
+        let elapsed = now.since(self.until);
+        if elapsed.is_zero() {
+            return;
+        }
+        self.sample(kube);
+        self.until = now;
+        let hours = elapsed.div_duration_f64(Duration::from_hours(1));
+        let bounds = MEASURES
+            .iter()
+            .zip(self.unit_prices)
+            .map(|(measure, price)| measure(kube.requested()).millis() as f64 * price);
+        self.figures.node_hours += self.instances as f64 * hours;
+        self.figures.cost += self.hourly_price * hours;
+        self.figures.cost_lower_bound += bounds.fold(0.0, f64::max) * hours;
+        self.figures.pod_waiting_seconds += kube.pending_pods() as f64 * elapsed.as_secs_f64();
+    }
+
+    pub fn finish(&mut self, kube: &Kube) -> (Vec<Sample>, Figures) {
+        self.sample(kube);
+        let scene = kube.history.scene();
+        let figures = Figures {
+            seconds: self.until.since(self.origin).as_secs_f64(),
+            evictions: scene.ends.values().map(|ends| ends.evicted).sum(),
+            aws_calls: scene.calls.values().sum(),
+            ..self.figures.clone()
+        };
+        (std::mem::take(&mut self.series), figures)
+    }
+
+    fn sample(&mut self, kube: &Kube) {
+        let scene = kube.history.scene();
+        if std::mem::replace(&mut self.sampled, scene.changes) == scene.changes {
+            return;
+        }
+        let groups = scene.groups.iter().map(|(name, group)| {
+            (
+                name.clone(),
+                GroupSample {
+                    desired: group.desired,
+                    ready: scene.ready_nodes(name),
+                },
+            )
+        });
+        let sample = Sample {
+            seconds: self.until.since(self.origin).as_secs_f64(),
+            pending_pods: kube.pending_pods(),
+            groups: groups.collect(),
+        };
+        let same = |last: &Sample| {
+            last.pending_pods == sample.pending_pods && last.groups == sample.groups
+        };
+        if !self.series.last().is_some_and(same) {
+            self.series.push(sample);
+        }
+    }
+}

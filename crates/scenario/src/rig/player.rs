@@ -1,0 +1,217 @@
+//! Plays a timeline.
+
+use std::{sync::Arc, time::Duration};
+
+use plimsoll_flags::Config;
+use plimsoll_model::Time;
+
+use super::{ORIGIN, Run, Wiring, lease::Lease, process::Process, world::World};
+use crate::{
+    Availability, Condition, ControllerStep, Scenario, Step,
+    history::{Event, Inside},
+    judge,
+};
+
+/// How long Plimsoll is given after `SIGTERM`, as a pod is.
+const GRACE: Duration = Duration::from_secs(30);
+
+/// How often a condition is looked at while nothing happens, as time alone can make it true.
+const GLANCE: Duration = Duration::from_mins(1);
+
+/// What did not go as a step says.
+type Unmet = Vec<String>;
+
+struct Player<'p> {
+    scenario: &'p Scenario,
+    config: Config,
+    wiring: &'p dyn Wiring,
+    world: Arc<World>,
+    process: Option<Process>,
+}
+
+pub(super) async fn play(scenario: &Scenario, wiring: &dyn Wiring) -> Result<Run, String> {
+    let config = plimsoll_flags::parse(scenario.command_line())
+        .map_err(|error| format!("flags: {error}"))?;
+    let world = World::new(scenario, Lease::new(&config))?;
+    let process = Some(Process::start(scenario, &config, &world, wiring)?);
+    let mut player = Player {
+        scenario,
+        config,
+        wiring,
+        world: world.clone(),
+        process,
+    };
+    for step in &scenario.timeline {
+        world
+            .present()
+            .kube
+            .history
+            .step(world.clock.now().timestamp(), step);
+        if let Err(why) = player.take(step).await {
+            world
+                .present()
+                .kube
+                .history
+                .missed(world.clock.now().timestamp(), step, &why);
+            break;
+        }
+    }
+    let mut state = world.present();
+    let state = &mut *state;
+    let (history, end) = (&state.kube.history, state.kube.now.timestamp());
+    let (series, figures) = state.meter.finish(&state.kube);
+    Ok(Run {
+        name: scenario.name.clone(),
+        description: scenario.description.trim().into(),
+        seed: scenario.seed,
+        timeline: history.timeline(),
+        verdict: judge(scenario, history, end),
+        series,
+        figures,
+    })
+}
+
+impl Player<'_> {
+    async fn take(&mut self, step: &Step) -> Result<(), Unmet> {
+        let now = self.world.clock.now();
+        match step {
+            Step::Wait(time) => self.pass_until(now + *time).await,
+            Step::At(time) => self.pass_until(ORIGIN + *time).await,
+            Step::Expect(condition) => self.check(condition),
+            Step::Until { condition, within } => loop {
+                match self.check(condition) {
+                    Err(_) if self.world.clock.now() < now + *within => {
+                        self.pass((now + *within).min(self.world.clock.now() + GLANCE))
+                            .await?;
+                    }
+                    outcome => return outcome,
+                }
+            },
+            Step::Hold { condition, lasts } => {
+                while self.world.clock.now() < now + *lasts {
+                    self.check(condition)?;
+                    self.pass(now + *lasts).await?;
+                }
+                self.check(condition)
+            }
+            Step::Plimsoll(step) => self.control(*step).await.map_err(|why| vec![why]),
+            other => self.change_world(other).map_err(|why| vec![why]),
+        }
+    }
+
+    fn change_world(&self, step: &Step) -> Result<(), String> {
+        let mut state = self.world.present();
+        let now = state.kube.now;
+        let kube = &mut state.kube;
+        match step {
+            Step::Apply(manifests) => kube.apply(manifests)?,
+            Step::Patch(patches) => patches
+                .iter()
+                .try_for_each(|(target, patch)| kube.patch(target, patch))?,
+            Step::Scale(sizes) => sizes
+                .iter()
+                .try_for_each(|(name, size)| kube.scale(name, *size))?,
+            Step::Delete(targets) => targets.iter().try_for_each(|target| kube.delete(target))?,
+            Step::BindLate(late) => kube.expect_late_binding(late.clone()),
+            Step::Cloud(event) => self
+                .world
+                .cloud
+                .apply(event)
+                .map_err(|error| error.to_string())?,
+            Step::Lease(availability) => state
+                .lease
+                .set_taken(now, *availability == Availability::Down),
+            Step::ApiServer(availability) => {
+                kube.api_up = *availability == Availability::Up;
+                state
+                    .lease
+                    .set_reachable(now, *availability == Availability::Up);
+            }
+            Step::Wait(_)
+            | Step::At(_)
+            | Step::Expect(_)
+            | Step::Until { .. }
+            | Step::Hold { .. }
+            | Step::Plimsoll(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn control(&mut self, step: ControllerStep) -> Result<(), String> {
+        match (step, self.process.take()) {
+            (ControllerStep::Start, None) => {}
+            (ControllerStep::Start, Some(_)) => return Err("it is running already".into()),
+            (_, None) => return Err("it is not running".into()),
+            (_, Some(process)) => self.end(process, step == ControllerStep::Stop).await,
+        }
+        if matches!(step, ControllerStep::Start | ControllerStep::Restart) {
+            self.process = Some(Process::start(
+                self.scenario,
+                &self.config,
+                &self.world,
+                self.wiring,
+            )?);
+        }
+        Ok(())
+    }
+
+    async fn end(&self, mut process: Process, gently: bool) {
+        if gently {
+            process.stop.cancel();
+            let deadline = self.world.clock.now() + GRACE;
+            while !process.task.is_finished() && self.world.clock.now() < deadline {
+                self.world
+                    .next_event(self.world.clock.now() + Duration::from_millis(100))
+                    .await;
+            }
+        }
+        process.task.abort();
+        // Cancelled or finished, it has now dropped everything that it held.
+        let _ = (&mut process.task).await;
+        let now = self.world.clock.now();
+        self.world.present().lease.withdraw(now, false);
+        self.world.present().kube.history.stopped(now.timestamp());
+    }
+
+    async fn pass_until(&mut self, deadline: Time) -> Result<(), Unmet> {
+        while self.world.clock.now() < deadline {
+            self.pass(deadline).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets time pass until something happens, and notes what Plimsoll then reports.
+    async fn pass(&mut self, deadline: Time) -> Result<(), Unmet> {
+        self.world.next_event(deadline).await;
+        if let Some(process) = self.process.take_if(|process| process.task.is_finished()) {
+            let how = process.task.await.err().map(|error| format!(": {error}"));
+            return Err(vec![format!(
+                "Plimsoll stopped by itself{}",
+                how.unwrap_or_default()
+            )]);
+        }
+        if let Some(report) = self
+            .process
+            .as_ref()
+            .and_then(|process| process.monitor.report())
+        {
+            let kube = &mut self.world.present().kube;
+            if kube
+                .history
+                .scene()
+                .report
+                .as_ref()
+                .is_none_or(|last| !Arc::ptr_eq(last, &report))
+            {
+                kube.record(Event::Inside(Inside::Reported(report)));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self, condition: &Condition) -> Result<(), Unmet> {
+        let kube = &self.world.present().kube;
+        let unmet = kube.history.unmet(kube.now.timestamp(), condition);
+        if unmet.is_empty() { Ok(()) } else { Err(unmet) }
+    }
+}
