@@ -14,8 +14,6 @@ mod wiring;
 use std::{io::Write, process::ExitCode};
 
 fn main() -> ExitCode {
-    // This fails only if one is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     cli::run(std::env::args_os().skip(1)).unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "plimsoll: {error}");
         error.exit_code()

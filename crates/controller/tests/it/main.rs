@@ -1,0 +1,7 @@
+//! The built binary, run as a user would run it.
+
+#![cfg(all(feature = "fake", feature = "simulate"))]
+
+mod live;
+mod process;
+mod usage;

@@ -1,0 +1,193 @@
+//! Help, bad input, and a world in which nothing answers.
+
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::process::{Controller, SECRET, eventually, plimsoll};
+
+/// A folder of files to name in flags. Its kubeconfig `k` leads to a port where nothing listens.
+fn home() -> TempDir {
+    let kubeconfig = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": "http://127.0.0.1:9"}}],
+        "users": [{"name": "u", "user": {"token": SECRET}}],
+    });
+    let home = TempDir::new().unwrap();
+    for (name, text) in [
+        ("k", kubeconfig.to_string().as_str()),
+        ("broken", "clusters: [\n"),
+        ("cloud.yaml", "groups:\n  a:\n    maxx: 3\n"),
+        ("typo.yaml", "version: 1\nname: typo\ntimelin: []\n"),
+        ("quiet.yaml", "version: 1\nname: quiet\n"),
+    ] {
+        fs::write(home.path().join(name), text).unwrap();
+    }
+    home
+}
+
+/// The exit status, standard output and standard error.
+fn run(home: &TempDir, line: &str) -> (i32, String, String) {
+    let output = plimsoll(home.path())
+        .args(line.split_whitespace())
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (
+        output.status.code().unwrap(),
+        text(output.stdout),
+        text(output.stderr),
+    )
+}
+
+#[test]
+fn bad_input_gets_one_line_that_names_it_and_status_2() {
+    let (home, taken) = (home(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address_in_use = format!("--kubeconfig=k --address={}", taken.local_addr().unwrap());
+    for (line, words) in [
+        ("--scan-intervall=1s", "did you mean --scan-interval?"),
+        (
+            "./cluster-autoscaler --scan-interval=1",
+            "bad value \"1\" for --scan-interval",
+        ),
+        ("--cloud-provider=gce", "this build has aws, fake"),
+        ("simulat quiet.yaml", "'simulate'"),
+        ("--v=4 simulate quiet.yaml", "the command comes first"),
+        ("--kubeconfig=absent", "absent"),
+        ("--kubeconfig=broken", "broken"),
+        ("--kubeconfig=k --nodes=5:1:a", "5:1:a"),
+        ("--kubeconfig=k --node-group-auto-discovery=mig:x", "mig:x"),
+        ("--kubeconfig=k --cloud-config=absent.ini", "absent.ini"),
+        (
+            "--kubeconfig=k --cloud-provider=fake",
+            "needs --cloud-config",
+        ),
+        (
+            "--kubeconfig=k --cloud-provider=fake --cloud-config=cloud.yaml",
+            "cloud.yaml:3",
+        ),
+        (
+            "--kubeconfig=k --expander=grpc --grpc-expander-url=127.0.0.1:9 --grpc-expander-cert=absent.pem",
+            "absent.pem",
+        ),
+        (
+            "--logtostderr=false --log-file=no/such/folder",
+            "--log-file no/such/folder",
+        ),
+        (&address_in_use, "--address: cannot listen on 127.0.0.1"),
+        ("simulate", "give a scenario file"),
+        ("simulate absent.yaml", "absent.yaml"),
+        ("simulate quiet.yaml typo.yaml", "typo.yaml:3"),
+        ("simulate --example=nonesuch", "nonesuch"),
+        (
+            "simulate quiet.yaml --variant=other",
+            "there is no variant \"other\"",
+        ),
+        ("simulate quiet.yaml --seed=x", "--seed"),
+        ("simulate quiet.yaml --expander=x", "--expander"),
+        ("completions", "<SHELL>"),
+    ] {
+        let (status, out, error) = run(&home, line);
+        assert_eq!(
+            (status, out.as_str(), error.lines().count()),
+            (2, "", 1),
+            "{line}: {error}"
+        );
+        assert!(
+            error.starts_with("plimsoll: ") && error.contains(words),
+            "{line}: {error}"
+        );
+    }
+    let output = plimsoll(home.path())
+        .arg(OsStr::from_bytes(b"--nodes=\xff"))
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(2));
+}
+
+#[test]
+fn help_version_and_completions_go_to_standard_output() {
+    let home = home();
+    for (line, words) in [
+        ("--help", "--scale-down-unneeded-time=10m"),
+        ("--v=4 -h", "simulate"),
+        ("help", "--dry-run"),
+        ("--version", env!("CARGO_PKG_VERSION")),
+        ("simulate --help", "--example"),
+        ("completions bash", "--max-nodes-total"),
+        ("completions zsh", "simulate"),
+    ] {
+        let (status, out, error) = run(&home, line);
+        assert_eq!((status, error.as_str()), (0, ""), "{line}");
+        assert!(out.contains(words), "{line}: {out}");
+    }
+}
+
+#[test]
+fn a_built_in_example_plays_the_same_each_time_and_fails_under_a_flag_that_defeats_it() {
+    let home = home();
+    let first = run(
+        &home,
+        "simulate --example grow-and-shrink --variant main --seed 7",
+    );
+    assert_eq!(first.0, 0, "{first:?}");
+    assert_eq!(
+        run(
+            &home,
+            "simulate --example grow-and-shrink --variant main --seed 7"
+        ),
+        first
+    );
+    let (status, out, _) = run(
+        &home,
+        "simulate --example grow-and-shrink --variant main --max-nodes-total=1 -o json",
+    );
+    let runs: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!((status, &runs[0]["name"]), (1, &json!("grow-and-shrink")));
+}
+
+#[tokio::test]
+async fn unreachable_servers_are_logged_once_and_no_secret_is() {
+    let home = home();
+    let flags = "--kubeconfig=k --nodes=0:1:a --profiling --v=10 --logging-format=json --max-startup-time=4s";
+    let mut controller = Controller::start(home.path(), flags).await;
+    let unhealthy = eventually(async || {
+        Some(controller.get("/health-check"))
+            .filter(|reply| reply.0 == 500)
+            .ok_or("a failing check".into())
+    })
+    .await;
+    assert_eq!(
+        unhealthy.1,
+        "Error: the cluster has not been read within 4s of starting"
+    );
+    controller.logs("cannot read the node groups").await;
+    assert!(controller.get("/metrics").1.contains("\nplimsoll_leader 0"));
+    assert_eq!(controller.terminate(), Some(0));
+
+    let log = controller.log();
+    let lines = log
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let warnings: Vec<_> = lines
+        .filter(|line| line["level"] == "warning")
+        .map(|line| line["msg"].to_string())
+        .collect();
+    for words in [
+        "--profiling is not supported",
+        "API server",
+        "cannot read the node groups",
+    ] {
+        assert_eq!(
+            warnings
+                .iter()
+                .filter(|warning| warning.contains(words))
+                .count(),
+            1,
+            "{words}: {log}"
+        );
+    }
+    assert!(!log.contains(SECRET), "{log}");
+}
