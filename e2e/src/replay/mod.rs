@@ -59,7 +59,7 @@ pub async fn play(scenario: &Scenario, stage: &mut dyn Stage, artifacts: &Path) 
     .await;
 
     let (verdict, timeline) =
-        recorder.with(|history, now| (judge(scenario, history, now), history.timeline(now)));
+        recorder.with(|history, now| (judge(scenario, history, now), history.timeline()));
     save(&artifacts.join("timeline.txt"), timeline)?;
     let journal: Result<Vec<_>, _> = aws
         .journal_from(0)

@@ -102,7 +102,8 @@ async fn place(
         .collect();
     nodes.reverse();
     while !nodes.is_empty() {
-        let unbound = wait_for(&format!("a pod of {workload} to place"), LIMIT, || async {
+        let what = format!("a pod of {workload} to place");
+        let unbound = wait_for(&what, LIMIT, || async {
             let mut pods = objects.pods_of(workload).await?;
             pods.retain(|pod| node_of(pod).is_none());
             Ok(Some(pods).filter(|pods| !pods.is_empty()))
