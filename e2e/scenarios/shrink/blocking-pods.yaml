@@ -100,8 +100,12 @@ variants:
             spec:
               containers: [{resources: {requests: {cpu: 300m}}}]
     placement: {database: {general-1: 1}}
-    timeline:
+    first:
+      - patch: {Node/general-1: {spec: {unschedulable: true}}}
       - scale: {kube-system/dns: 1}
+      - wait: 1s
+      - patch: {Node/general-1: {spec: {unschedulable: false}}}
+    timeline:
       - wait: 59m
       - expect: {nodes: {general-2: {present: true, tainted: false, reason: "system pod"}}}
       - wait: 12m
@@ -121,7 +125,12 @@ variants:
         metadata: {name: dns, namespace: kube-system}
         spec: {maxUnavailable: 1, selector: {matchLabels: {app: dns}}}
     placement: {database: {general-1: 1}}
-    timeline: [{scale: {kube-system/dns: 1}}, {wait: 12m}]
+    first:
+      - patch: {Node/general-1: {spec: {unschedulable: true}}}
+      - scale: {kube-system/dns: 1}
+      - wait: 1s
+      - patch: {Node/general-1: {spec: {unschedulable: false}}}
+    timeline: [{wait: 12m}]
     expect: {nodes: {general-2: {present: false}}, pods: {kube-system/dns: {evicted: 1}}}
   system-pod-flag-off:
     description: So it is with the flag off.
@@ -136,7 +145,12 @@ variants:
             spec:
               containers: [{resources: {requests: {cpu: 300m}}}]
     placement: {database: {general-1: 1}}
-    timeline: [{scale: {kube-system/dns: 1}}, {wait: 12m}]
+    first:
+      - patch: {Node/general-1: {spec: {unschedulable: true}}}
+      - scale: {kube-system/dns: 1}
+      - wait: 1s
+      - patch: {Node/general-1: {spec: {unschedulable: false}}}
+    timeline: [{wait: 12m}]
     expect: {nodes: {general-2: {present: false}}, pods: {kube-system/dns: {evicted: 1}}}
   pinned-system-pod:
     description: Cluster Autoscaler would evict this one after an hour, whatever its annotation says.

@@ -90,6 +90,6 @@ variants:
     aws:
       groups:
         medium: null
-        small: {launchTemplate: {instanceType: m5.large, node: {taints: [{key: dedicated, value: ci, effect: NoSchedule}]}}}
+        small: {launchTemplate: {instanceType: m5.large, node: {taints: ["dedicated=ci:NoSchedule"]}}}
     timeline: [{wait: 12h}]
     expect: {total: {bought: 1, evicted: 0}, groups: {small: {desired: 0}}}

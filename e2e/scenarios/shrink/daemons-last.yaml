@@ -63,6 +63,7 @@ variants:
     description: Unless the flag for empty nodes says so.
     flags: [--daemonset-eviction-for-empty-nodes]
     timeline: [{scale: {web: 0}}, {wait: 15m}]
+    expect: {pods: {dns: {evicted: 1}}, nodes: {general-2: {present: false}}}
   grace-capped:
     description: The flag cuts the pod's grace period short.
     flags: [--max-graceful-termination-sec=20]

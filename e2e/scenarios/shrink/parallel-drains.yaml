@@ -8,7 +8,7 @@ flags: [--max-drain-parallelism=5]
 aws:
   groups:
     core: {min: 1}
-    general: {desired: 2, launchTemplate: {instanceType: m5.large, node: {taints: [{key: retiring, value: "true", effect: NoSchedule}]}}}
+    general: {desired: 2, launchTemplate: {instanceType: m5.large, node: {taints: ["retiring=true:NoSchedule"]}}}
 
 objects:
   - kind: Pod

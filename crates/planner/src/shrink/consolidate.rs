@@ -350,10 +350,7 @@ impl Consolidator {
                 .map(Name::as_str)
                 .collect::<Vec<_>>()
                 .join(", ");
-            let why = format!(
-                "to replace {names} for {:.0}% less",
-                bargain.saved_share() * 100.0
-            );
+            let why = format!("{:.0}% cheaper than {names}", bargain.saved_share() * 100.0);
             self.order = Some(Order {
                 account,
                 nodes,

@@ -1,6 +1,9 @@
 //! Which nodes are unneeded: those that could all go, one after another.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use plimsoll_model::{KeepReason, Name, Time};
 
@@ -39,35 +42,31 @@ pub(super) fn unneeded<'a>(
     let checkpoint = round.sim.checkpoint();
     let mut trial = trial.clone();
     trial.homes.work = 0;
-    let mut unneeded = Vec::new();
     let mut refused = Reasons::new();
-    // A node that would unbalance its zones gets another turn once others have gone.
-    loop {
-        let found = unneeded.len();
-        for candidate in std::mem::take(&mut candidates) {
-            let verdict = match backlog.0.get(candidate.site.name()) {
-                Some(reason) => Err(reason.clone()),
-                None if trial.homes.work > WORK_BUDGET => Err(KeepReason::NotExamined),
-                None => trial.foresee(round, &candidate.site, &candidate.load.moving),
-            };
-            match verdict {
-                Ok(()) => unneeded.push(candidate),
-                Err(KeepReason::ZoneBalance { .. }) => candidates.push(candidate),
-                Err(reason) => drop(refused.insert(candidate.site.name().clone(), reason)),
+    let mut found = Vec::new();
+    let mut queue: BTreeSet<usize> = (0..candidates.len()).collect();
+    // A node that would unbalance its zones waits, without losing its place, for others of its group to go.
+    let mut deferred = BTreeMap::<_, BTreeMap<_, BTreeSet<usize>>>::new();
+    while let Some(place) = queue.pop_first() {
+        let Candidate { site, load, .. } = &candidates[place];
+        let verdict = match backlog.0.get(site.name()) {
+            Some(reason) => Err(reason.clone()),
+            None if trial.homes.work > WORK_BUDGET => Err(KeepReason::NotExamined),
+            None => trial.foresee(round, site, &load.moving),
+        };
+        let zones = deferred.entry(site.account).or_default();
+        if let Err(KeepReason::ZoneBalance { zone }) = &verdict {
+            zones.entry(zone.clone()).or_default().insert(place);
+        } else {
+            queue.extend(zones.values_mut().filter_map(BTreeSet::pop_first));
+        }
+        match verdict {
+            Ok(()) => {
+                refused.remove(site.name());
+                found.push(place);
             }
+            Err(reason) => drop(refused.insert(site.name().clone(), reason)),
         }
-        if unneeded.len() == found {
-            break;
-        }
-    }
-    for Candidate { site, .. } in candidates {
-        refused.extend(
-            trial
-                .floors
-                .check(&site)
-                .err()
-                .map(|reason| (site.name().clone(), reason)),
-        );
     }
     round.sim.rollback(checkpoint);
 
@@ -85,7 +84,11 @@ pub(super) fn unneeded<'a>(
         round.wake_at(round.now + round.settings.scan_interval);
     }
     reasons.append(&mut refused);
-    unneeded
+    let mut candidates: Vec<_> = candidates.into_iter().map(Some).collect();
+    found
+        .into_iter()
+        .filter_map(|place| candidates[place].take())
+        .collect()
 }
 
 /// Nodes that cost nothing to lose come first. After that a running timer keeps its place, so that
