@@ -139,8 +139,8 @@ impl<'c> Census<'c> {
     pub fn peer(&mut self, pod: &Pod, life: Life, nodes: &[NodeState<'_>]) -> PeerId {
         let namespace = &pod.key.namespace;
         if let Some(last) = &self.last_pod
-            && (&last.namespace, &last.labels, &last.spec, last.life)
-                == (namespace, &pod.labels, &pod.spec, life)
+            && (&last.namespace, &last.spec, last.life) == (namespace, &pod.spec, life)
+            && self.selected.sees_alike(&last.labels, &pod.labels)
         {
             return last.peer;
         }

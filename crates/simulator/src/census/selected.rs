@@ -44,12 +44,21 @@ impl Selected {
     }
 
     pub(super) fn project(&self, labels: &Labels) -> Vec<SelectedLabel> {
-        let selected = |(key, value): (&Name, &Name)| {
+        self.seen(labels)
+            .map(|(key, value)| (key.clone(), value.cloned()))
+            .collect()
+    }
+
+    pub(super) fn sees_alike(&self, one: &Labels, other: &Labels) -> bool {
+        self.0.is_empty() || one == other || self.seen(one).eq(self.seen(other))
+    }
+
+    fn seen<'l>(&self, labels: &'l Labels) -> impl Iterator<Item = (&'l Name, Option<&'l Name>)> {
+        labels.iter().filter_map(|(key, value)| {
             let used = self.0.get(key)?;
             let named = used.every_value || used.values.contains(value);
-            (named || used.presence).then(|| (key.clone(), named.then(|| value.clone())))
-        };
-        labels.iter().filter_map(selected).collect()
+            (named || used.presence).then_some((key, named.then_some(value)))
+        })
     }
 }
 
