@@ -20,12 +20,8 @@ groups:
 
 #[tokio::test]
 async fn a_dry_run_a_leader_and_its_standby() {
-    // Without a controller manager, nothing would make service accounts or lift a new node's taint.
-    let api_server_args =
-        vec!["--disable-admission-plugins=ServiceAccount,TaintNodesByCondition".into()];
     let plane = ControlPlane::start(Options {
         scheduler: true,
-        api_server_args,
         ..Options::default()
     })
     .await
