@@ -46,16 +46,16 @@ pub fn spec() -> Result<CloudSpec> {
 pub async fn check(emulator_url: &str) -> Result<Vec<String>> {
     let spec = spec()?;
     let emulator = Admin::new(emulator_url, &spec.region);
-    emulator.provision(&spec).await?;
+    Box::pin(emulator.provision(&spec)).await?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let fake = Admin::new(&format!("http://{}", listener.local_addr()?), &spec.region);
     let mut server = JoinSet::new();
     server.spawn(FakeCloud::new(&spec, 0, Timestamp::now())?.serve(listener));
 
-    let ours = Interview::hold(fake, &spec)
+    let ours = Box::pin(Interview::hold(fake, &spec))
         .await
         .context("fake-asg failed")?;
-    let theirs = Interview::hold(emulator, &spec)
+    let theirs = Box::pin(Interview::hold(emulator, &spec))
         .await
         .context("the emulator failed")?;
     let differences = ours

@@ -36,7 +36,7 @@ async fn run_until_interrupted(task: Task) -> Result<ExitCode> {
     );
     let task = async {
         match task {
-            Task::Replay(args) => suite::run(args).await,
+            Task::Replay(args) => Box::pin(suite::run(args)).await,
             Task::Difftest(args) => difftest::run(args).await,
         }
     };

@@ -55,7 +55,7 @@ impl Aws {
     pub async fn apply(&self, event: &CloudEvent) -> Result<()> {
         match self {
             Self::Fake(cloud) => Ok(cloud.apply(event)?),
-            Self::Emulated(cloud) => cloud.apply(event).await,
+            Self::Emulated(cloud) => Box::pin(cloud.apply(event)).await,
         }
     }
 

@@ -35,7 +35,8 @@ pub async fn play(scenario: &Scenario, stage: &mut dyn Stage, artifacts: &Path) 
     let origin = Timestamp::now();
     let history = History::new(scenario, origin)?;
     let emulator = stage.emulator().filter(|_| scenario.emulator);
-    let aws = Aws::start(scenario, origin, emulator).await?;
+    // Boxed, because the SDK's futures nest too deeply for the compiler to lay them out in place.
+    let aws = Box::pin(Aws::start(scenario, origin, emulator)).await?;
     let listener = TcpListener::bind((stage.host_address(), 0)).await;
     let listener = listener.context("cannot listen for Plimsoll's calls to AWS")?;
     let launch = Launch {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{TryStreamExt, stream};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, TypeMeta};
 use kube::core::GroupVersionKind;
 use kube::discovery::verbs;
