@@ -355,7 +355,7 @@ fn removal_cause(cause: RemovalCause) -> &'static str {
         RemovalCause::Empty => "empty",
         RemovalCause::Underutilized => "underutilized",
         RemovalCause::Unready => "unready",
-        RemovalCause::Consolidated => "replaced by a cheaper node",
+        RemovalCause::Consolidated => "consolidated",
         RemovalCause::Unregistered => "never registered",
         _ => "not needed",
     }

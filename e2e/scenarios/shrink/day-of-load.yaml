@@ -166,9 +166,9 @@ variants:
     description: The same day with consolidation.
     flags: [--consolidate]
   on-demand:
-    description: The same day with no Spot capacity to be had.
-    aws: {groups: {spot: {max: 0}}}
+    description: The same day with On-Demand groups only.
+    aws: {groups: {spot: {max: 0, launchTemplate: {spot: false}}}}
   on-demand-consolidated:
     description: And that with consolidation.
     flags: [--consolidate]
-    aws: {groups: {spot: {max: 0}}}
+    aws: {groups: {spot: {max: 0, launchTemplate: {spot: false}}}}

@@ -117,3 +117,26 @@ variants:
       nodes:
         general-2: {present: true, tainted: false, cordoned: false, reason: could not be evicted}
       events: [ScaleDownFailed]
+  largest-first:
+    description: Small pods wait while a budget holds up a larger one, or they could take its room.
+    without: [Deployment/ledger]
+    objects:
+      - kind: Deployment
+        metadata: {name: ledger}
+        spec:
+          replicas: 2
+          template:
+            metadata: {annotations: {sim.plimsoll.dev/ready-after: 1m}}
+            spec:
+              containers: [{resources: {requests: {cpu: 300m}}}]
+    placement:
+      database: {general-1: 1}
+      ledger: {general-2: 2}
+      web: {general-2: 1}
+    timeline:
+      - until: {pods: {ledger: {evicted: 1}}}
+        within: 3m
+      - hold: {pods: {web: {evicted: 0}}}
+        for: 55s
+      - wait: 1m
+    expect: {groups: {general: {desired: 1}}, pods: {ledger: {evicted: 2}, web: {evicted: 1}}}

@@ -19,7 +19,11 @@ use super::{
     site::Site,
     survey::Candidate,
 };
-use crate::{GrowCause, RemovalCause, account::Stage, round::Round};
+use crate::{
+    GrowCause, RemovalCause,
+    account::{Stage, Writes},
+    round::Round,
+};
 
 const HOUR: Duration = Duration::from_hours(1);
 const LOOK_INTERVAL: Duration = Duration::from_mins(1);
@@ -55,6 +59,9 @@ pub(crate) struct Pace {
     misses: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     paused_until: Option<Time>,
+    /// The group of the last purchase, until that has arrived or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buying: Option<GroupId>,
 }
 
 struct Order {
@@ -265,9 +272,17 @@ impl Consolidator {
         self.pace
             .paused_until
             .take_if(|until| has_come(round, *until));
+        self.pace.buying.take_if(|group| {
+            let account = round
+                .account_index(group)
+                .map(|index| &round.accounts[index]);
+            account
+                .is_none_or(|account| account.arriving.is_empty() && account.writes != Writes::None)
+        });
         let allowance = (limits.max_nodes_per_hour as usize).saturating_sub(self.pace.drains.len());
         let due = allowance > 0
             && self.pace.paused_until.is_none()
+            && self.pace.buying.is_none()
             && self
                 .looked
                 .is_none_or(|at| has_come(round, at + LOOK_INTERVAL));
@@ -351,6 +366,7 @@ impl Consolidator {
                 .collect::<Vec<_>>()
                 .join(", ");
             let why = format!("{:.0}% cheaper than {names}", bargain.saved_share() * 100.0);
+            self.pace.buying = Some(group.id.clone());
             self.order = Some(Order {
                 account,
                 nodes,

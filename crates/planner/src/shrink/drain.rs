@@ -57,7 +57,17 @@ impl Drain {
             round.wake_at(deleted + OVERTIME);
         }
         let lowest = load.pods().map(band).min();
-        for &pod in load.moving.iter().filter(|pod| Some(band(pod)) == lowest) {
+        let in_band = || {
+            load.moving
+                .iter()
+                .copied()
+                .filter(|pod| Some(band(pod)) == lowest)
+        };
+        // Larger pods go first, as they did in the simulation: small ones would scatter and spoil their room.
+        let unsettled = in_band()
+            .find(|pod| !matches!(self.evictions.get(&pod.uid), Some(Eviction::Accepted(_))));
+        let smallest = unsettled.map(rules::size).unwrap_or_default();
+        for pod in in_band().take_while(|pod| rules::size(pod) >= smallest) {
             let due = match self.evictions.get(&pod.uid) {
                 None => {
                     self.progressed = now;

@@ -2,7 +2,9 @@
 
 use std::{cmp::Reverse, time::Duration};
 
-use plimsoll_model::{Blocker, KeepReason, ObjectKey, OwnerKind, Pod, PodRole, SafeToEvict, Time};
+use plimsoll_model::{
+    Blocker, KeepReason, ObjectKey, OwnerKind, Pod, PodRole, Quantity, SafeToEvict, Time,
+};
 use plimsoll_simulator::NodeId;
 
 use super::ledger::Ledger;
@@ -48,9 +50,7 @@ impl<'a> Load<'a> {
                 Fate::Finishes => load.finishing.push(pod),
             }
         }
-        load.moving.sort_by_cached_key(|pod| {
-            Reverse((pod.spec.requests.cpu(), pod.spec.requests.memory()))
-        });
+        load.moving.sort_by_cached_key(|pod| Reverse(size(pod)));
         Ok(load)
     }
 
@@ -73,6 +73,10 @@ impl<'a> Load<'a> {
                 pod: pod.key.clone(),
             })
     }
+}
+
+pub(super) fn size(pod: &Pod) -> (Quantity, Quantity) {
+    (pod.spec.requests.cpu(), pod.spec.requests.memory())
 }
 
 pub(super) fn is_expendable(pod: &Pod, round: &Round<'_>) -> bool {
