@@ -56,11 +56,8 @@ struct Generator {
 }
 
 pub fn batch(mut rng: Rng, probe_count: u32) -> Batch {
-    let themes = std::iter::repeat_with(|| Themes::pick(&mut rng))
-        .flatten()
-        .next();
     let mut generator = Generator {
-        themes: themes.expect("an endless iterator has a first item"),
+        themes: Themes::pick(&mut rng),
         node_count: rng.usize(3..=6),
         rng,
         objects: Vec::new(),
@@ -87,8 +84,11 @@ pub fn batch(mut rng: Rng, probe_count: u32) -> Batch {
 }
 
 impl Themes {
-    fn pick(rng: &mut Rng) -> Option<Self> {
-        let chosen = [40, 35, 35, 25, 40, 40, 35].map(|percent| rng.u32(..100) < percent);
+    fn pick(rng: &mut Rng) -> Self {
+        let mut chosen = [false; 7];
+        while !chosen.contains(&true) {
+            chosen = [40, 35, 35, 25, 40, 40, 35].map(|percent| rng.u32(..100) < percent);
+        }
         let [
             resources,
             taints,
@@ -98,7 +98,7 @@ impl Themes {
             spread,
             volumes,
         ] = chosen;
-        chosen.contains(&true).then_some(Self {
+        Self {
             resources,
             taints,
             node_affinity,
@@ -106,7 +106,7 @@ impl Themes {
             pod_affinity,
             spread,
             volumes,
-        })
+        }
     }
 }
 
