@@ -5,6 +5,7 @@
 
 pub mod difftest;
 pub mod contract;
+pub mod faults;
 pub mod replay;
 pub mod rig;
 pub mod stage;

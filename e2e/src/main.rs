@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use plimsoll_e2e::difftest;
+use plimsoll_e2e::{difftest, faults};
 use plimsoll_e2e::suite::{self, UsageError};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -16,6 +16,9 @@ enum Task {
     /// Compare the simulator's verdicts with the real kube-scheduler's
     #[command(bin_name = "cargo xtask difftest")]
     Difftest(difftest::Args),
+    /// Put the built binary through failures of leaders, permissions, the API server and AWS
+    #[command(bin_name = "cargo xtask faults")]
+    Faults(faults::Args),
 }
 
 #[tokio::main]
@@ -37,6 +40,7 @@ async fn run_until_interrupted(task: Task) -> Result<ExitCode> {
     let task = async {
         match task {
             Task::Replay(args) => Box::pin(suite::run(args)).await,
+            Task::Faults(args) => Box::pin(faults::run(args)).await,
             Task::Difftest(args) => difftest::run(args).await,
         }
     };

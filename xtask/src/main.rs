@@ -21,6 +21,8 @@ enum Task {
     Test(Forwarded),
     /// Replay scenarios on kind, or on a local control plane
     E2e(Forwarded),
+    /// Put the built binary through failures of leaders, permissions, the API server and AWS
+    Faults(Forwarded),
     /// Compare the scheduling simulator with the real kube-scheduler
     Difftest(Forwarded),
     /// Check the promises over seeded random scenarios
@@ -42,7 +44,8 @@ struct Forwarded {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test(Forwarded { args }) => test(&args),
-        Task::E2e(Forwarded { args }) => e2e(&args),
+        Task::E2e(Forwarded { args }) => e2e("replay", &args),
+        Task::Faults(Forwarded { args }) => e2e("faults", &args),
         Task::Difftest(Forwarded { args }) => difftest(&args),
         Task::Soak(Forwarded { args }) => soak(&args),
         Task::Image(args) => image::run(&args),
@@ -82,12 +85,12 @@ fn test(args: &[OsString]) -> Result<()> {
         .args(args))
 }
 
-fn e2e(args: &[OsString]) -> Result<()> {
+fn e2e(task: &str, args: &[OsString]) -> Result<()> {
     // The harness finds the controller beside itself.
     let bin = build(Profile::Dev, &["plimsoll", "plimsoll-e2e"])?;
     let mut harness = Command::new(bin.join("plimsoll-e2e"));
     // In place of xtask, so that after Ctrl-C the prompt waits for the cleanup.
-    Err(offline(&mut harness).arg("replay").args(args).exec().into())
+    Err(offline(&mut harness).arg(task).args(args).exec().into())
 }
 
 fn difftest(args: &[OsString]) -> Result<()> {

@@ -6,7 +6,7 @@ mod engine;
 mod images;
 mod kind;
 mod local;
-mod objects;
+pub(crate) mod objects;
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +23,7 @@ pub use local::LocalStage;
 use crate::stage::{Launch, Stage};
 
 /// Where Plimsoll runs, and where its lease and status are by default.
-const NAMESPACE: &str = "kube-system";
+pub(crate) const NAMESPACE: &str = "kube-system";
 
 /// A stage, as the suite that set it sees it.
 #[async_trait]
@@ -38,7 +38,7 @@ pub(crate) fn repository(path: &str) -> PathBuf {
 }
 
 /// The environment that points Plimsoll at the scenario's cloud, and at no other.
-fn aws_environment(launch: &Launch) -> [(&'static str, &str); 5] {
+pub(crate) fn aws_environment(launch: &Launch) -> [(&'static str, &str); 5] {
     [
         ("AWS_REGION", &launch.region),
         ("AWS_ENDPOINT_URL", &launch.aws_endpoint),

@@ -15,17 +15,17 @@ use plimsoll_control_plane::wait_for;
 use serde_json::json;
 
 /// The objects of a YAML file.
-pub(super) fn read_manifest(path: &Path) -> Result<Vec<DynamicObject>> {
+pub(crate) fn read_manifest(path: &Path) -> Result<Vec<DynamicObject>> {
     let text =
         fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     serde_saphyr::from_multiple(&text).with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub(super) fn kind_of(object: &DynamicObject) -> &str {
+pub(crate) fn kind_of(object: &DynamicObject) -> &str {
     object.types.as_ref().map_or("", |types| &types.kind)
 }
 
-pub(super) async fn create(client: &Client, object: &DynamicObject) -> Result<()> {
+pub(crate) async fn create(client: &Client, object: &DynamicObject) -> Result<()> {
     let created = api_of(client, object)?
         .create(&Default::default(), object)
         .await;
@@ -35,7 +35,7 @@ pub(super) async fn create(client: &Client, object: &DynamicObject) -> Result<()
 }
 
 /// Writes every object into `objects.yaml` in `folder`.
-pub(super) async fn save(client: &Client, folder: &Path) -> Result<()> {
+pub(crate) async fn save(client: &Client, folder: &Path) -> Result<()> {
     let mut objects = Inventory::new(client).await?.list().await?;
     objects.retain(|object| !is_plumbing(object));
     objects

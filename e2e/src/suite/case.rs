@@ -46,14 +46,14 @@ impl Case {
 }
 
 /// The folders that hold what is known about each case.
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     pub root: PathBuf,
     pub keep_passed: bool,
 }
 
 impl Evidence {
     /// Runs `attempt` with an empty folder, and reports on it. An error fails this case alone.
-    pub(super) async fn record(
+    pub(crate) async fn record(
         &self,
         name: String,
         attempt: impl AsyncFnOnce(&Path) -> Result<Outcome>,

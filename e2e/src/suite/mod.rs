@@ -12,10 +12,11 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 use plimsoll_control_plane::tools::Toolset;
 
+pub(crate) use self::case::Evidence;
 pub use self::{args::Args, selection::UsageError};
 use self::{
     args::RealRig,
-    case::{Case, Evidence},
+    case::Case,
     results::Row,
     selection::Library,
 };
@@ -54,13 +55,13 @@ pub async fn run(args: Args) -> Result<bool> {
         RealRig::Kind => on_kind(&args, &cases, &evidence).await?,
         RealRig::Local => on_local(&args, &cases, &evidence).await?,
     };
-    if !args.prepare {
-        fs::write(
-            evidence.root.join("junit.xml"),
-            results::junit(&rig, &rows)?,
-        )?;
-        println!("\n{}", results::table(&rows));
-    }
+    Ok(args.prepare || report(&rig, &rows, &evidence)?)
+}
+
+/// Prints the table, writes junit.xml, and returns whether everything passed.
+pub(crate) fn report(suite: &str, rows: &[Row], evidence: &Evidence) -> Result<bool> {
+    fs::write(evidence.root.join("junit.xml"), results::junit(suite, rows)?)?;
+    println!("\n{}", results::table(rows));
     Ok(rows.iter().all(Row::passed))
 }
 
@@ -181,6 +182,6 @@ async fn compare(engine: &Engine, emulator: &Emulator, folder: &Path) -> Result<
 }
 
 /// xtask builds the controller into the same folder as this program.
-fn beside_harness(name: &str) -> Result<PathBuf> {
+pub(crate) fn beside_harness(name: &str) -> Result<PathBuf> {
     Ok(env::current_exe()?.with_file_name(name))
 }

@@ -8,7 +8,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 /// What came of one case.
 #[derive(Debug)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub name: String,
     /// Which AWS served it.
     pub cloud: &'static str,
