@@ -62,7 +62,11 @@ impl Connection {
             )
             .load()
             .await;
-        let region = config.region().ok_or(ConnectError::NoRegion)?.to_string();
+        let region = config
+            .region()
+            .filter(|region| !region.as_ref().is_empty())
+            .ok_or(ConnectError::NoRegion)?
+            .to_string();
         let here = sections
             .into_iter()
             .filter(|section| section.region == region);

@@ -1,9 +1,10 @@
 //! Puts a [`Group`] together from what has been read. Nothing here does I/O.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use plimsoll_model::{
-    Conditions, Group, GroupId, Instance, InstanceState, Problem, ProviderId, Severity, Time,
+    Conditions, Group, GroupId, Instance, InstanceState, Launch, Problem, ProviderId, Severity,
+    Time,
 };
 
 use crate::{
@@ -164,11 +165,16 @@ fn problems(asg: &Asg, conditions: Conditions) -> Vec<Problem> {
     problems
 }
 
-pub fn missing(name: &str) -> Problem {
-    Problem {
+/// Stands for a named group that AWS does not have.
+pub fn missing(name: &str, launch: Arc<Launch>) -> Group {
+    let problem = Problem {
         severity: Severity::Error,
         code: "no-such-group",
         message: format!("--nodes names {name}, but there is no such Auto Scaling group"),
         fix: "check the name, the region and the account".into(),
+    };
+    Group {
+        problems: vec![problem],
+        ..Group::new(name.into(), 0, 0, launch)
     }
 }

@@ -12,8 +12,10 @@ mod describe;
 mod fetch;
 mod ledger;
 mod observe;
+mod offline;
 mod options;
 mod predict;
+mod probe;
 mod provider;
 mod record;
 mod schedule;
@@ -25,8 +27,10 @@ mod write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use connection::{ConnectError, Connection};
+pub use offline::{Dump, DumpError, OfflineProvider};
 pub use options::{Call, CallObserver, NamedGroup, OptionError, Options, TagFilter};
 use plimsoll_model::{Problem, Severity};
+
 pub use provider::AwsProvider;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -165,6 +165,10 @@ impl Provider for AwsProvider {
         problems
     }
 
+    async fn probe(&self) -> Vec<Problem> {
+        self.probe_reads().await
+    }
+
     fn config_maps(&self) -> Vec<ObjectKey> {
         vec![vpc_cni_config_map()]
     }

@@ -151,7 +151,14 @@ impl Tracked {
 
     fn can_name_zone(&self) -> bool {
         let recipe = &self.read.recipe;
+        // With unlike weights a launch can overshoot what was asked, and AWS would end another instance.
+        let machines = self
+            .prediction()
+            .map_or(&[][..], |prediction| &prediction.launch.machines);
         recipe.zones.len() > 1
+            && machines
+                .windows(2)
+                .all(|pair| pair[0].weight == pair[1].weight)
             && matches!(recipe.config, Some(ConfigRef::Template(_)))
             && self.read.warm_pool.is_none()
             && !recipe
@@ -284,16 +291,7 @@ impl AwsProvider {
         let (prediction, now) = (tracked.prediction()?, self.clock.now());
         let bounds = self.options.named(&tracked.read.name);
         if tracked.presence == Presence::Missing {
-            let absent = Group::new(
-                bounds?.name.as_str().into(),
-                0,
-                0,
-                prediction.launch.clone(),
-            );
-            return Some(Group {
-                problems: vec![describe::missing(&tracked.read.name)],
-                ..absent
-            });
+            return Some(describe::missing(&bounds?.name, prediction.launch.clone()));
         }
         let mut asg = tracked.ledger.correct(&tracked.read);
         if let Some(shield) = &tracked.shield {

@@ -1,6 +1,7 @@
 //! The trait a backend implements, and its conformance suite.
 
 mod clock;
+pub mod conformance;
 mod fence;
 
 use std::{
@@ -73,6 +74,12 @@ pub trait Provider: Send + Sync {
 
     /// Problems that belong to no one group, such as a missing optional permission.
     fn problems(&self) -> Vec<Problem> {
+        Vec::new()
+    }
+
+    /// What is wrong with its permissions and the like, found by reading only. It is asked after an
+    /// observation, and may repeat [`Self::problems`].
+    async fn probe(&self) -> Vec<Problem> {
         Vec::new()
     }
 

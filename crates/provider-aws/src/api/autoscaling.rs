@@ -163,6 +163,19 @@ impl Api {
         .await
     }
 
+    /// Shows only whether it is allowed.
+    pub async fn try_listing_instances(&self) -> Result<(), Failure> {
+        let request = self
+            .scaling
+            .describe_auto_scaling_instances()
+            .max_records(1);
+        self.read(Action::INSTANCES, Priority::Background, || {
+            request.clone().send()
+        })
+        .await
+        .map(drop)
+    }
+
     pub async fn launch_configuration(&self, name: &str) -> Result<Option<LaunchConfig>, Failure> {
         let request = self
             .scaling

@@ -37,9 +37,14 @@ impl Api {
             .set_launch_template_name(wanted.name.clone().filter(|_| wanted.id.is_none()))
             .versions(wanted.version.to_string())
             .set_resolve_alias(resolve_alias.then_some(true));
+        let action = if resolve_alias {
+            Action::ALIAS
+        } else {
+            Action::TEMPLATES
+        };
         let found = self
             .pages(
-                Action::TEMPLATES,
+                action,
                 Background,
                 |token| request.clone().set_next_token(token).send(),
                 |page| {

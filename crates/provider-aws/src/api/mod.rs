@@ -6,6 +6,8 @@ mod eks;
 mod failure;
 mod limiter;
 mod requirements;
+#[cfg(test)]
+mod tests;
 mod writes;
 
 use std::{collections::BTreeMap, error::Error, sync::Mutex, time::Duration};
@@ -51,6 +53,11 @@ impl Action {
     pub const LAUNCH: Self = Self::scaling("LaunchInstances");
     pub const PROTECT: Self = Self::scaling("SetInstanceProtection");
     pub const TEMPLATES: Self = Self::ec2("DescribeLaunchTemplateVersions");
+    /// Needed by [`Self::TEMPLATES`] to resolve an image alias.
+    pub const ALIAS: Self = Self {
+        service: "ssm",
+        name: "GetParameters",
+    };
     pub const IMAGES: Self = Self::ec2("DescribeImages");
     pub const TYPES: Self = Self::ec2("DescribeInstanceTypes");
     pub const MATCHES: Self = Self::ec2("GetInstanceTypesFromInstanceRequirements");
@@ -92,6 +99,7 @@ impl Action {
             Self::TERMINATE => "no group can shrink",
             Self::LAUNCH => "AWS picks the zone of each new instance",
             Self::PROTECT => "unfilled demand stands while a group has busy instances",
+            Self::ALIAS => "an image that is named by an SSM parameter is not known",
             Self::IMAGES => "the operating system and disk size are guessed",
             Self::TYPES | Self::MATCHES => "instance types come from the built-in table",
             _ => {
@@ -137,14 +145,18 @@ macro_rules! client_config {
 impl Api {
     pub fn new(connection: &Connection, fence: Fence, observer: Option<CallObserver>) -> Self {
         Self::with_scaling(
-            client_config!(aws_sdk_autoscaling, "autoscaling", connection),
+            Self::scaling_config(connection),
             connection,
             fence,
             observer,
         )
     }
 
-    pub fn with_scaling(
+    fn scaling_config(connection: &Connection) -> aws_sdk_autoscaling::config::Builder {
+        client_config!(aws_sdk_autoscaling, "autoscaling", connection)
+    }
+
+    fn with_scaling(
         scaling: aws_sdk_autoscaling::config::Builder,
         connection: &Connection,
         fence: Fence,
@@ -238,7 +250,11 @@ impl Api {
                 failure.code.as_deref().unwrap_or("error")
             });
             observer.notify(Call {
-                endpoint: action.name,
+                endpoint: if action == Action::ALIAS {
+                    Action::TEMPLATES.name
+                } else {
+                    action.name
+                },
                 status,
                 duration: started.elapsed(),
             });

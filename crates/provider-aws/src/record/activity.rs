@@ -22,14 +22,12 @@ impl Activity {
     }
 
     pub fn launch_failure(&self) -> Option<LaunchFailure> {
-        let launches = self.description.starts_with("Launching")
-            && !self.description.contains("into warm pool");
         let message = if self.message.is_empty() {
             &self.description
         } else {
             &self.message
         };
-        (launches && self.failed()).then(|| launch_failure(self.at, self.zone(), message))
+        (self.is_launch() && self.failed()).then(|| launch_failure(self.at, self.zone(), message))
     }
 
     fn zone(&self) -> Option<Name> {
@@ -47,6 +45,19 @@ impl Activity {
         };
         let zone = details["Availability Zone"].as_str().or_else(in_message)?;
         (!zone.is_empty() && !zone.contains(' ')).then(|| zone.into())
+    }
+
+    /// The instance that it launches, unless it failed.
+    pub fn launches(&self) -> Option<&str> {
+        let instance = self
+            .description
+            .split([' ', ':', '.'])
+            .find(|word| word.starts_with("i-"));
+        instance.filter(|_| self.is_launch() && !self.failed())
+    }
+
+    fn is_launch(&self) -> bool {
+        self.description.starts_with("Launching") && !self.description.contains("into warm pool")
     }
 
     pub fn is_refresh(&self) -> bool {

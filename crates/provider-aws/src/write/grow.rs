@@ -81,14 +81,15 @@ impl Writer<'_> {
         zone: &Name,
     ) -> Result<Resized, WriteError> {
         self.provider.check_fence()?;
-        let lightest = group
-            .launch
-            .machines
-            .iter()
-            .map(|machine| machine.weight)
-            .min()
-            .unwrap_or(1);
-        let units = units.min(INSTANCES_PER_LAUNCH.saturating_mul(lightest));
+        // Whole instances only: part of one would leave the group above its desired capacity.
+        let weight = weight_of(group);
+        let room = (group.max - group.desired) / weight;
+        let units = units.div_ceil(weight).min(room).min(INSTANCES_PER_LAUNCH) * weight;
+        if units == 0 {
+            return Err(WriteError::Refused(
+                "a whole instance would take the group above its maximum size".into(),
+            ));
+        }
         let asked = Write {
             from: group.desired,
             to: group.desired + units,
@@ -165,15 +166,10 @@ impl Writer<'_> {
         zone: &Name,
         launched: Launched,
     ) -> Result<Resized, WriteError> {
-        let weight = |name: Option<&str>| {
-            let mut machines = group.launch.machines.iter();
-            machines
-                .find(|machine| name == Some(machine.machine_type.as_str()))
-                .map_or(1, |machine| machine.weight)
-        };
-        let filled = launched.members.iter().fold(asked.from, |sum, member| {
-            sum.saturating_add(weight(member.instance_type.as_deref()))
-        });
+        let filled = launched
+            .members
+            .iter()
+            .fold(asked.from, |sum, _| sum.saturating_add(weight_of(group)));
         let to = filled.min(asked.to);
         let shortfall = (to < asked.to).then(|| {
             let message = launched
@@ -224,6 +220,15 @@ impl Writer<'_> {
         });
         WriteError::Stale
     }
+}
+
+/// A zone is named only in a group whose machines all weigh the same.
+fn weight_of(group: &Group) -> u32 {
+    group
+        .launch
+        .machines
+        .first()
+        .map_or(1, |machine| machine.weight)
 }
 
 /// The fleet behind the call needs permissions of its own.

@@ -12,8 +12,9 @@ use tokio::{sync::OwnedMutexGuard, time::Instant};
 pub use self::withdraw::Shield;
 use crate::{
     AwsProvider,
-    api::{Failure, Priority},
+    api::{Action, Failure, Priority},
     ledger::{Trace, Write},
+    record::Activity,
     state::Tracked,
 };
 
@@ -116,6 +117,22 @@ impl Writer<'_> {
         Ok(group)
     }
 
+    /// A second witness for what a lagging read hides. Empty if IAM does not allow it.
+    async fn activities(&self) -> Result<Vec<Activity>, WriteError> {
+        if self.provider.api.is_denied(Action::ACTIVITIES) {
+            return Ok(Vec::new());
+        }
+        match self
+            .provider
+            .api
+            .activities(&self.name, Priority::BeforeWrite)
+            .await
+        {
+            Err(failure) if failure.is_lasting() => Ok(Vec::new()),
+            result => Ok(result?),
+        }
+    }
+
     /// The ledger already shows the write, so this can be spared when calls are scarce.
     async fn read_back(&mut self) {
         if !self.provider.api.is_backing_off()
@@ -194,8 +211,8 @@ impl Writer<'_> {
     }
 }
 
-fn reads_disagree(higher: u32) -> WriteError {
+fn reads_disagree(read: u32) -> WriteError {
     WriteError::Unavailable(format!(
-        "desired capacity was just read as {higher}, and reads may lag"
+        "desired capacity was just read as {read}, and reads may lag"
     ))
 }

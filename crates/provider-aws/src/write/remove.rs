@@ -6,7 +6,7 @@ use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Removal, Resize
 
 use super::Writer;
 use crate::{
-    api::{Action, Priority},
+    api::Priority,
     ledger::{LAG, Trace, Write},
 };
 
@@ -90,22 +90,17 @@ impl Writer<'_> {
 
     /// The ledger knows nothing of another process's last writes, and reads may not show them yet.
     async fn ended_by_last_leader(&self, id: &InstanceId) -> Result<bool, WriteError> {
-        let api = &self.provider.api;
         let settled = self
             .provider
             .state()
             .writable_since
             .is_some_and(|since| since.elapsed() >= LAG);
-        if settled || api.is_denied(Action::ACTIVITIES) {
-            return Ok(false);
-        }
-        match api.activities(&self.name, Priority::BeforeWrite).await {
-            Ok(activities) => Ok(activities
+        Ok(!settled
+            && self
+                .activities()
+                .await?
                 .iter()
-                .any(|activity| activity.terminates(id.as_str()))),
-            Err(failure) if failure.is_lasting() => Ok(false),
-            Err(failure) => Err(failure.into()),
-        }
+                .any(|activity| activity.terminates(id.as_str())))
     }
 }
 

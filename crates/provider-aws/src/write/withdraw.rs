@@ -9,7 +9,11 @@ use plimsoll_model::{Group, InstanceState, Resized, Withdrawal, WriteError};
 use tokio::time::Instant;
 
 use super::{Writer, reads_disagree};
-use crate::{AwsProvider, record::Asg};
+use crate::{
+    AwsProvider,
+    ledger::LAG,
+    record::{Activity, Asg},
+};
 
 /// Long enough for a launch under way to land, and for reads to show it.
 const SHIELD_LASTS: Duration = Duration::from_secs(120);
@@ -32,7 +36,18 @@ impl Shield {
 
 impl Writer<'_> {
     pub async fn withdraw(&mut self, withdrawal: &Withdrawal) -> Result<Resized, WriteError> {
+        let launched = self.launched_lately().await?;
         let mut group = self.read().await?;
+        if launched.iter().any(|id| {
+            group
+                .instances
+                .iter()
+                .all(|instance| instance.id.as_str() != id)
+        }) {
+            return Err(WriteError::Unavailable(
+                "reads have yet to show an instance that was just launched".into(),
+            ));
+        }
         let exposed = self.exposed(&group, withdrawal)?;
         if !exposed.is_empty() {
             self.raise_shield(&exposed).await?;
@@ -49,11 +64,28 @@ impl Writer<'_> {
             .await
     }
 
+    /// A read that lags hides instances, and shows the demand that they fill as unfilled.
+    async fn launched_lately(&self) -> Result<Vec<String>, WriteError> {
+        let (activities, now) = (self.activities().await?, self.provider.clock.now());
+        let recent = activities
+            .iter()
+            .filter(|activity| now.since(activity.at) < LAG);
+        Ok(recent
+            .filter_map(Activity::launches)
+            .map(String::from)
+            .collect())
+    }
+
     /// The busy instances that must first be protected, if the withdrawal can be made at all.
     fn exposed(&self, group: &Group, withdrawal: &Withdrawal) -> Result<Vec<String>, WriteError> {
         let refuse = |why: &str| Err(WriteError::Refused(why.into()));
-        let (floor, omitted) =
-            self.inspect(|tracked| (tracked.ledger.floor(), tracked.read.members_omitted));
+        let (floor, read, omitted) = self.inspect(|tracked| {
+            (
+                tracked.ledger.floor(),
+                tracked.read.desired,
+                tracked.read.members_omitted,
+            )
+        });
         if omitted {
             return Err(WriteError::Unavailable(
                 "AWS did not list the group's instances".into(),
@@ -62,8 +94,8 @@ impl Writer<'_> {
         if group.unfilled() < withdrawal.units {
             return Err(WriteError::Stale);
         }
-        if floor > group.desired {
-            return Err(reads_disagree(floor));
+        if floor > group.desired || read != group.desired {
+            return Err(reads_disagree(floor.max(read)));
         }
         if group.desired - withdrawal.units < group.min {
             return refuse("the group would fall below its minimum size");
