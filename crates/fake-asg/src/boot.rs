@@ -94,7 +94,7 @@ impl Boot {
         };
         boot.add_standard_labels(account, facts, image);
         boot.add_managed_facts(account, image_id);
-        boot.add_stock_resources(launch, facts, image);
+        boot.add_stock_resources(launch, facts, image, pod_cap(account, machine, facts));
         boot.add_devices(facts, image, &layers, boot_time / 6);
         layers.iter().for_each(|layer| boot.add_stated(layer));
         boot.add_driver_facts(launch, facts, image);
@@ -197,6 +197,7 @@ impl Boot {
         launch: &LaunchSpec,
         facts: &InstanceTypeSpec,
         image: &ImageSpec,
+        pod_cap: u64,
     ) {
         let vcpus = u64::from(facts.vcpus);
         let by_enis = u64::from(facts.enis * (facts.ips_per_eni - 1) + 2);
@@ -212,6 +213,7 @@ impl Boot {
                 )
             }
         };
+        let pods = pods.min(pod_cap);
         self.resource(NOW, "pods", pods.to_string(), pods.to_string());
         self.resource(
             NOW,
@@ -335,5 +337,18 @@ impl Boot {
         steps.sort();
         steps.dedup();
         steps
+    }
+}
+
+/// EKS caps the pod limit of a managed node group, unless its image is a custom one.
+fn pod_cap(account: &Account, machine: &Machine, facts: &InstanceTypeSpec) -> u64 {
+    let managed = account
+        .groups
+        .get(&machine.group)
+        .and_then(|it| it.managed_node_group.as_ref());
+    match managed.filter(|managed| managed.ami_type.as_deref() != Some("CUSTOM")) {
+        None => u64::MAX,
+        Some(_) if facts.vcpus > 30 => 250,
+        Some(_) => 110,
     }
 }

@@ -59,9 +59,9 @@ pub(crate) async fn run(
         registry.write_changed(&wanted).await;
         registry.delete_ended(&wanted).await;
         let mut running = fleet.adopted();
-        for (name, kubelet) in wanted {
-            if kubelet.is_running() && registry.written.contains_key(&name) {
-                running.push(name);
+        for (name, kubelet) in &wanted {
+            if kubelet.is_running() && registry.written.contains_key(name) {
+                running.push(name.clone());
             }
         }
         let gone = registry
@@ -72,7 +72,7 @@ pub(crate) async fn run(
             gone.chain(running.iter().map(|it| (it.clone(), Host::Running)))
                 .collect(),
         );
-        registry.renew_due(&running).await;
+        registry.renew_due(&running, &wanted).await;
         sleep(TICK).await;
     }
 }
@@ -180,7 +180,7 @@ impl Registry {
         unless_gone(self.leases.delete(name, &params).await)
     }
 
-    async fn renew_due(&mut self, running: &[String]) {
+    async fn renew_due(&mut self, running: &[String], wanted: &BTreeMap<String, Kubelet>) {
         let mut calls = Vec::new();
         for name in running {
             if self
@@ -188,12 +188,35 @@ impl Registry {
                 .get(name)
                 .is_none_or(|at| at.elapsed() >= RENEW_EVERY)
             {
-                calls.push((name.clone(), self.renew(name)));
+                calls.push((name.clone(), self.heartbeat(name, wanted.get(name))));
             }
         }
         for name in attempt_all("renew the lease of", calls).await {
             self.renewed.insert(name, Instant::now());
         }
+    }
+
+    /// After an outage the controller manager may have given the node up. It is reported afresh.
+    async fn heartbeat(&self, name: &str, kubelet: Option<&Kubelet>) -> Result<(), Error> {
+        self.renew(name).await?;
+        let status = self.nodes.get_opt(name).await?.and_then(|node| node.status);
+        let mut conditions = status
+            .into_iter()
+            .flat_map(|status| status.conditions)
+            .flatten();
+        if !conditions.any(|it| it.type_ == "Ready" && it.status == "Unknown") {
+            return Ok(());
+        }
+        if let Some(kubelet) = kubelet {
+            return self.write(kubelet, false).await;
+        }
+        let ready =
+            Patch::Merge(json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}));
+        unless_gone(
+            self.nodes
+                .patch_status(name, &PatchParams::default(), &ready)
+                .await,
+        )
     }
 
     async fn renew(&self, name: &str) -> Result<(), Error> {

@@ -147,6 +147,16 @@ impl BoundPod {
         if matches!(phase, Some("Succeeded" | "Failed")) {
             self.phase = self.phase.max(Phase::Finished);
         }
+        let mut conditions = pod
+            .status
+            .iter()
+            .flat_map(|status| status.conditions.iter().flatten());
+        // The controller manager does this to the pods of a node that it has given up.
+        if self.phase == Phase::Ready
+            && conditions.any(|it| it.type_ == "Ready" && it.status == "False")
+        {
+            self.phase = Phase::Running;
+        }
         if let Some(grace) = pod.metadata.deletion_grace_period_seconds {
             let grace = Duration::from_secs(grace.unsigned_abs());
             let stops = Instant::now() + self.behaviour.shutdown_time.min(grace);

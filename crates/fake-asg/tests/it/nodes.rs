@@ -112,3 +112,16 @@ async fn a_new_version_reaches_only_new_instances_of_groups_that_follow_it() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_managed_group_caps_the_pod_limit() {
+    for (managed, pods) in [("null", "234"), ("{}", "110"), ("{amiType: CUSTOM}", "234")] {
+        let rig = Rig::pool(&format!(
+            "managedNodeGroup: {managed}, launchTemplate: {{instanceType: m5.4xlarge}}"
+        ));
+        assert_eq!(
+            rig.cloud.next_nodes("pool")[0].node()["status"]["allocatable"]["pods"],
+            pods
+        );
+    }
+}
