@@ -28,6 +28,10 @@ pub enum Change {
     ListStarted(Source),
     /// Objects that have not been mentioned since the list started are gone.
     ListEnded(Source),
+    /// Its watch has failed, so changes are being missed until it is resumed or listed again.
+    Interrupted(Source),
+    /// Its watch has caught up from where it was interrupted.
+    Resumed(Source),
     /// The source may not be listed or watched.
     Forbidden(Source),
 }

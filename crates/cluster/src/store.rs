@@ -29,6 +29,7 @@ impl Relevance {
 enum Progress {
     FirstList,
     Listed,
+    Behind,
     Forbidden,
 }
 
@@ -50,7 +51,8 @@ impl Store {
         self.cluster
     }
 
-    /// Whether everything has been listed once, but for optional things that may not be read.
+    /// Whether decisions may rest on it: everything has been listed, and no watch is known to be
+    /// behind. Optional things that cannot be read do not count.
     pub fn synced(&self) -> bool {
         let begun = |kind| self.progress.contains_key(&Source::All(kind));
         Kind::WATCHED.into_iter().all(begun)
@@ -60,7 +62,7 @@ impl Store {
                 .all(|(source, progress)| match progress {
                     Progress::FirstList => false,
                     Progress::Listed => true,
-                    Progress::Forbidden => !source.kind().is_required(),
+                    Progress::Behind | Progress::Forbidden => !source.kind().is_required(),
                 })
     }
 
@@ -104,8 +106,18 @@ impl Store {
                 let before = self.progress.insert(source, Progress::Listed);
                 swept.max(Relevance::Urgent.when(before != Some(Progress::Listed)))
             }
+            Change::Interrupted(source) => {
+                self.advance(&source, Progress::Listed, Progress::Behind);
+                Relevance::None
+            }
+            Change::Resumed(source) => Relevance::Urgent.when(self.advance(&source, Progress::Behind, Progress::Listed)),
             Change::Forbidden(source) => self.forbid(source),
         }
+    }
+
+    fn advance(&mut self, source: &Source, from: Progress, to: Progress) -> bool {
+        let progress = self.progress.get_mut(source).filter(|progress| **progress == from);
+        progress.map(|progress| *progress = to).is_some()
     }
 
     fn forbid(&mut self, source: Source) -> Relevance {

@@ -28,6 +28,9 @@ pub(super) async fn api_server_down(site: &mut Site) -> Result<()> {
     plimsoll.until_logged(LEADING, 2).await?;
     site.until_running("web", 9).await?;
     until("it to be healthy", PATIENCE, async || plimsoll.is_healthy().await).await?;
+    // Only the namespaces, which the role really lacks.
+    plimsoll.until_logged("not permitted", 1).await?;
+    plimsoll.expect_logged("not permitted", 1)?;
     site.expect_purchases(&[3])
 }
 
@@ -60,8 +63,10 @@ pub(super) async fn dead_connections(site: &Site) -> Result<()> {
     site.until_running("first", 1).await?;
     ensure!(plimsoll.line.silence() > 10, "the watches do not pass through the relay");
     site.create_large_pod("second").await?;
-    site.nothing_is_bought_for(5).await?;
+    // Well before any watch would have given up by itself.
+    until("the second purchase", 25, async || Ok(site.purchases().len() == 2)).await?;
     site.until_running("second", 1).await?;
+    ensure!(matches!(plimsoll.logged(API_DOWN)?, 1..=2), "the silence was not logged once or twice");
     plimsoll.expect_logged(LOST_LEASE, 0)?;
     site.expect_purchases(&[2, 3])
 }

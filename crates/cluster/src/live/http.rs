@@ -12,6 +12,7 @@ use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use plimsoll_model::GoDuration;
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::troubles::lock;
 
@@ -19,7 +20,35 @@ const USER_AGENT: &str = concat!("plimsoll/", env!("CARGO_PKG_VERSION"));
 /// How long an ordinary call may take.
 pub(super) const CALL_LIMIT: Duration = Duration::from_secs(15);
 
-pub(super) type ClientMaker = Arc<dyn Fn() -> kube::Result<Client> + Send + Sync>;
+/// Makes clients, and tells all their users when the connections they hold are suspect.
+pub(super) struct Dialer {
+    make_client: Box<dyn Fn() -> kube::Result<Client> + Send + Sync>,
+    generation: watch::Sender<u64>,
+}
+
+impl Dialer {
+    pub fn new(make_client: impl Fn() -> kube::Result<Client> + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { make_client: Box::new(make_client), generation: watch::Sender::new(0) })
+    }
+
+    pub fn client(&self) -> kube::Result<Client> {
+        (self.make_client)()
+    }
+
+    fn generation(&self) -> u64 {
+        *self.generation.borrow()
+    }
+
+    /// What has silenced one connection has most likely silenced the others of its age. Lease renewals
+    /// are frequent, so this is how a watch learns within seconds that it is dead.
+    fn retire(&self, generation: u64) {
+        self.generation.send_if_modified(|present| {
+            let is_news = *present == generation;
+            *present += u64::from(is_news);
+            is_news
+        });
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum CallError {
@@ -62,16 +91,23 @@ impl CallError {
 }
 
 pub(super) struct Http {
-    make_client: ClientMaker,
-    client: Mutex<Client>,
+    dialer: Arc<Dialer>,
+    /// With the generation that it belongs to.
+    client: Mutex<(u64, Client)>,
 }
 
 impl Http {
-    pub fn new(make_client: ClientMaker) -> kube::Result<Self> {
+    pub fn new(dialer: Arc<Dialer>) -> kube::Result<Self> {
         Ok(Self {
-            client: Mutex::new(make_client()?),
-            make_client,
+            client: Mutex::new((dialer.generation(), dialer.client()?)),
+            dialer,
         })
+    }
+
+    /// Ends when the connections that are open now have become suspect.
+    pub fn retirement(&self) -> impl Future<Output = ()> + use<> {
+        let mut generations = self.dialer.generation.subscribe();
+        async move { drop(generations.changed().await) }
     }
 
     /// Sends a request and reads its whole answer as JSON.
@@ -110,9 +146,9 @@ impl Http {
         limit: Duration,
         call: impl Future<Output = Result<T, CallError>>,
     ) -> Result<T, CallError> {
+        let generation = self.dialer.generation();
         tokio::time::timeout(limit, call).await.unwrap_or_else(|_| {
-            // What silenced one connection has most likely silenced the idle ones beside it.
-            self.reconnect();
+            self.dialer.retire(generation);
             Err(CallError::Unanswered(format!(
                 "no answer in {}",
                 GoDuration(limit)
@@ -120,11 +156,17 @@ impl Http {
         })
     }
 
-    fn reconnect(&self) {
-        match (self.make_client)() {
-            Ok(client) => *lock(&self.client) = client,
-            Err(error) => tracing::debug!("keeping the old connections: {}", describe(&error)),
+    fn client(&self) -> Client {
+        let (generation, mut held) = (self.dialer.generation(), lock(&self.client));
+        // A certificate from a credential plugin is fetched only when a client is made.
+        let expired = held.1.valid_until().is_some_and(|end| end <= jiff::Timestamp::now());
+        if expired || held.0 != generation {
+            match self.dialer.client() {
+                Ok(client) => *held = (generation, client),
+                Err(error) => tracing::debug!("keeping the old connections: {}", describe(&error)),
+            }
         }
+        held.1.clone()
     }
 
     async fn send(
@@ -145,12 +187,7 @@ impl Http {
             .header(header::CONTENT_TYPE, content_type)
             .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
             .map_err(unanswered)?;
-        // A certificate from a credential plugin is fetched only when a client is made.
-        let valid_until = *lock(&self.client).valid_until();
-        if valid_until.is_some_and(|end| end <= jiff::Timestamp::now()) {
-            self.reconnect();
-        }
-        let client = lock(&self.client).clone();
+        let client = self.client();
         let (head, body) = client.send(request).await.map_err(unanswered)?.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -176,7 +213,9 @@ async fn read_all(mut body: Body) -> Result<Vec<u8>, CallError> {
 fn unanswered(error: impl Error + 'static) -> CallError {
     // The outer layers say only that a service or client failed.
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    CallError::Unanswered(root.last().map(describe).unwrap_or_default())
+    let why = root.last().map(describe).unwrap_or_default();
+    // rustls ends one of its messages with a link to its manual.
+    CallError::Unanswered(why.split(": https://docs.rs").next().unwrap_or_default().into())
 }
 
 /// An error and its causes on one line, each said once.

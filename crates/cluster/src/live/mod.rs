@@ -26,7 +26,7 @@ use tokio::sync::mpsc;
 pub use troubles::UNAVAILABLE;
 
 use self::{
-    http::{CallError, ClientMaker, Http},
+    http::{CallError, Dialer, Http},
     limiter::Rate,
     troubles::Troubles,
 };
@@ -43,7 +43,7 @@ pub enum ReadError {
 
 /// The way to one cluster. Everything made from it shares its [problems](crate::ClusterApi::problems).
 pub struct Connection {
-    make_client: ClientMaker,
+    dialer: Arc<Dialer>,
     http: Arc<Http>,
     rate: Rate,
     troubles: Arc<Troubles>,
@@ -54,15 +54,15 @@ impl Connection {
     pub async fn open(options: &ConnectOptions) -> Result<Self, ConnectError> {
         let (config, origin) = config::load(options).await?;
         let server = config::address(&config);
-        let make_client: ClientMaker = Arc::new(move || config.clone().try_into());
-        Self::over(make_client, server, Rate::new(options.qps, options.burst))
+        let dialer = Dialer::new(move || config.clone().try_into());
+        Self::over(dialer, server, Rate::new(options.qps, options.burst))
             .map_err(|error| ConnectError::new(&origin, &error))
     }
 
-    fn over(make_client: ClientMaker, server: String, rate: Rate) -> kube::Result<Self> {
+    fn over(dialer: Arc<Dialer>, server: String, rate: Rate) -> kube::Result<Self> {
         Ok(Self {
-            http: Arc::new(Http::new(make_client.clone())?),
-            make_client,
+            http: Arc::new(Http::new(dialer.clone())?),
+            dialer,
             rate,
             troubles: Arc::new(Troubles::new(server)),
         })
@@ -98,7 +98,7 @@ impl Connection {
 
     /// Stands for election on a thread and a connection of its own, which nothing else can hold up.
     pub fn elect(&self, options: LeaseOptions) -> Result<Elected, ConnectError> {
-        lease::spawn(self.make_client.clone(), self.troubles.clone(), options)
+        lease::spawn(self.dialer.clone(), self.troubles.clone(), options)
     }
 
     /// Writes that are sent only while `leadership` allows them.
@@ -108,7 +108,7 @@ impl Connection {
 
     /// A plain client with the same credentials. It does not retry, and nothing fences or limits it.
     pub fn client(&self) -> Result<kube::Client, ConnectError> {
-        (self.make_client)().map_err(|error| ConnectError::new("the cluster's credentials", &error))
+        self.dialer.client().map_err(|error| ConnectError::new("the cluster's credentials", &error))
     }
 
     fn unavailable(&self, error: &CallError) -> ReadError {

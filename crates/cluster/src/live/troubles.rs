@@ -3,15 +3,20 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use plimsoll_model::{Problem, Severity};
+use tokio::time::Instant;
 
 use super::{http::CallError, permissions::Permission};
 use crate::Source;
 
 /// The code of the [`Problem`] that stands while a watch or the election is failing.
 pub const UNAVAILABLE: &str = "api-server-unavailable";
+
+/// An API server that has just started refuses everyone until it has read the roles.
+const STARTING_UP: Duration = Duration::from_secs(15);
 
 /// Nothing in this crate leaves data half changed under a lock, so poison can be ignored.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -36,6 +41,13 @@ struct State {
     /// Stands from the first caller's failure to the last one's recovery.
     outage: Option<Problem>,
     denied: BTreeMap<Permission, Problem>,
+    last_unanswered: Option<Instant>,
+}
+
+impl State {
+    fn may_be_starting(&self) -> bool {
+        self.last_unanswered.is_some_and(|at| at.elapsed() < STARTING_UP)
+    }
 }
 
 impl Troubles {
@@ -60,9 +72,17 @@ impl Troubles {
             .collect()
     }
 
+    /// Whether the server was away so lately that its refusals mean nothing.
+    pub fn may_be_starting(&self) -> bool {
+        lock(&self.state).may_be_starting()
+    }
+
     pub fn failed(&self, caller: &Caller, error: &CallError) {
         let mut state = lock(&self.state);
         state.failing.insert(caller.clone());
+        if matches!(error, CallError::Unanswered(_)) {
+            state.last_unanswered = Some(Instant::now());
+        }
         state.outage.get_or_insert_with(|| {
             let problem = Problem {
                 severity: Severity::Warning,
@@ -76,18 +96,21 @@ impl Troubles {
         });
     }
 
-    pub fn answered(&self, caller: &Caller) {
+    /// Says whether this caller had been failing.
+    pub fn answered(&self, caller: &Caller) -> bool {
         let mut state = lock(&self.state);
-        state.failing.remove(caller);
+        let was_failing = state.failing.remove(caller);
         if state.failing.is_empty() && state.outage.take().is_some() {
             tracing::info!("the API server at {} is available again", self.server);
         }
+        was_failing
     }
 
     /// Takes note of what the result of a call says about the permission that it needed.
     pub fn learn<T>(&self, permission: Permission, result: &Result<T, CallError>) {
         let mut state = lock(&self.state);
         match result {
+            Err(error) if error.is_forbidden() && state.may_be_starting() => {}
             // Admission and terminating namespaces also answer 403, in other words than RBAC's.
             Err(error) if error.is_forbidden() && error.says(&permission.denial()) => {
                 state.denied.entry(permission).or_insert_with(|| {

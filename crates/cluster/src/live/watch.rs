@@ -1,6 +1,6 @@
 //! One pipeline for every kind: list by pages, watch, convert, and start over when that fails.
 
-use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{ops::RangeInclusive, pin::pin, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use http::StatusCode;
@@ -30,7 +30,9 @@ const LONGEST_EVENT: usize = 32 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const LONGEST_FORBIDDEN_PAUSE: Duration = Duration::from_secs(30);
-/// An API server that has just started refuses everyone until it has read the roles.
+/// A resumed watch has by then sent what was missed, or said that it cannot.
+const CATCHING_UP: Duration = Duration::from_secs(1);
+/// Behind a load balancer, a server that has yet to read the roles can appear without any outage.
 const REFUSALS_BORNE: u32 = 4;
 
 pub(super) fn spawn(
@@ -53,8 +55,8 @@ pub(super) fn spawn(
             caller: Caller::Watch(source.clone()),
             source,
             step: Step::List,
-            failures: 0,
-            refusals: REFUSALS_BORNE,
+            is_behind: false,
+failures: 0, refusals: REFUSALS_BORNE,
         };
         let changes = changes.clone();
         tokio::spawn(async move {
@@ -85,6 +87,8 @@ struct Watcher {
     source: Source,
     caller: Caller,
     step: Step,
+    /// The store has been told of an interruption, and not yet of its end.
+    is_behind: bool,
     /// Since a watch last ran well.
     failures: u32,
     /// Since a watch was last allowed. Until one has been, the first refusal is believed.
@@ -108,6 +112,14 @@ impl Watcher {
 
     /// Chooses the next step, and returns the longest that it should be put off.
     async fn recover(&mut self, error: &CallError) -> Duration {
+        if !std::mem::replace(&mut self.is_behind, true) {
+            self.send(Change::Interrupted(self.source.clone())).await;
+        }
+        if error.is_forbidden() && self.troubles.may_be_starting() {
+            // Once a second, however long the outage before it was.
+            self.failures = 2;
+            return LONGEST_PAUSE;
+        }
         if error.is_forbidden() {
             self.troubles.answered(&self.caller);
             self.refusals = self.refusals.saturating_add(1);
@@ -119,7 +131,11 @@ impl Watcher {
         }
         // The second is what a server says whose etcd has been restored from a backup.
         if error.is(StatusCode::GONE) || error.says("Too large resource version") {
-            tracing::debug!(kind = %self.source.kind(), "listing again: {error}");
+            tracing::debug!("{}: listing again: {error}", self.source.kind().resource());
+            if self.troubles.answered(&self.caller) {
+                // The outage is over, and its long pauses would only hold up the list.
+                self.failures = 0;
+            }
             self.step = Step::List;
         } else {
             self.troubles.failed(&self.caller, error);
@@ -155,7 +171,7 @@ impl Watcher {
             }
         };
         self.send(Change::ListEnded(self.source.clone())).await;
-        self.step = Step::Watch(version);
+        (self.step, self.is_behind) = (Step::Watch(version), false);
         Ok(())
     }
 
@@ -170,12 +186,31 @@ impl Watcher {
 
     async fn watch(&mut self, version: &str) -> Result<(), CallError> {
         let seconds = fastrand::u64(WATCH_SECONDS);
-        let body = self.open(version, seconds).await?;
-        self.troubles.answered(&self.caller);
+        let mut retired = pin!(self.http.retirement());
+        let body = tokio::select! {
+            biased;
+            body = self.open(version, seconds) => body?,
+            () = &mut retired => return Ok(()),
+        };
         self.refusals = 0;
         let (opened, mut last_event) = (Instant::now(), None);
         let silence = Duration::from_secs(seconds) + SILENCE_MARGIN;
-        let result = self.follow(body, silence, &mut last_event).await;
+        let (changes, source, mut is_behind) = (self.changes.clone(), self.source.clone(), self.is_behind);
+        let (troubles, caller) = (self.troubles.clone(), self.caller.clone());
+        let announce = async {
+            sleep(CATCHING_UP).await;
+            troubles.answered(&caller);
+            if is_behind {
+                is_behind = changes.send(Change::Resumed(source)).await.is_err();
+            }
+            retired.await;
+        };
+        let result = tokio::select! {
+            biased;
+            result = self.follow(body, silence, &mut last_event) => result,
+            () = announce => Ok(()),
+        };
+        self.is_behind = is_behind;
         // Only the last event's version is needed, which saves a pass over all the others.
         if let (Some(line), Step::Watch(version)) = (last_event, &mut self.step) {
             match serde_json::from_slice::<Event<Identity>>(&line) {

@@ -90,7 +90,7 @@ impl Elector {
                 Err(error) if !self.is_explained(&error) => {
                     self.troubles.failed(&Caller::Election, &error)
                 }
-                _ => self.troubles.answered(&Caller::Election),
+                _ => _ = self.troubles.answered(&Caller::Election),
             }
         }
         let now = Instant::now();

@@ -19,7 +19,7 @@ use tokio::{
 use self::elector::Elector;
 use super::{
     ConnectError,
-    http::{ClientMaker, Http},
+    http::{Dialer, Http},
     troubles::{Troubles, lock},
 };
 use crate::{ApiError, Leadership, Term};
@@ -128,7 +128,7 @@ impl Elected {
 }
 
 pub(super) fn spawn(
-    make_client: ClientMaker,
+    dialer: Arc<Dialer>,
     troubles: Arc<Troubles>,
     options: LeaseOptions,
 ) -> Result<Elected, ConnectError> {
@@ -140,7 +140,7 @@ pub(super) fn spawn(
     let runtime = runtime.map_err(|error| ConnectError::new(ORIGIN, &error))?;
     let http = {
         let _inside = runtime.enter();
-        Http::new(make_client)
+        Http::new(dialer)
     };
     let http = match http {
         Ok(http) => http,

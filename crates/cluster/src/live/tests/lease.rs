@@ -86,7 +86,7 @@ impl Candidate {
             }
             Line::Forbidden => rbac_refusal("get"),
         });
-        let http = Http::new(connection.make_client.clone()).unwrap();
+        let http = Http::new(connection.dialer.clone()).unwrap();
         let (elected, stand) = Elected::new(http, connection.troubles.clone(), options());
         tokio::spawn(stand);
         tokio::time::sleep(Duration::from_millis(100)).await;

@@ -20,7 +20,7 @@ use kube::{Client, client::Body};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Connection, http::ClientMaker, limiter::Rate, troubles::lock};
+use super::{Connection, http::Dialer, limiter::Rate, troubles::lock};
 
 #[derive(Clone, Debug)]
 struct Call {
@@ -108,8 +108,8 @@ fn serve(script: impl FnMut(&Call) -> Reply + Send + 'static) -> (Connection, Ca
                 .unwrap())
         }
     });
-    let make_client: ClientMaker = Arc::new(move || Ok(Client::new(service.clone(), "default")));
-    let connection = Connection::over(make_client, "mock".into(), Rate::new(5.0, 10));
+    let dialer = Dialer::new(move || Ok(Client::new(service.clone(), "default")));
+    let connection = Connection::over(dialer, "mock".into(), Rate::new(5.0, 10));
     (connection.unwrap(), calls)
 }
 

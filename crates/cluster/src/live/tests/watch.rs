@@ -10,7 +10,7 @@ use tokio::{
 use super::{Call, Reply, pass, rbac_refusal, refusal, serve};
 use crate::{
     Change, Store,
-    live::{ReadError, UNAVAILABLE},
+    live::{ReadError, UNAVAILABLE, http::Http},
 };
 
 fn pod(name: &str, version: &str) -> Value {
@@ -212,7 +212,7 @@ async fn a_lasting_refusal_is_reported_and_a_passing_one_is_not() {
     let (connection, calls) = serve(move |call| {
         let second = (call.at - start).as_secs();
         match (call.uri.starts_with("/api/v1/pods?watch"), second) {
-            (true, 0 | 3..10) => Reply::Ending(Vec::new()),
+            (true, 0) => Reply::Ending(Vec::new()),
             (true, 1..3 | 10..200) => rbac_refusal("watch"),
             _ => empty(call),
         }
@@ -258,4 +258,49 @@ async fn one_read_skips_a_bad_object_and_needs_only_the_required_kinds() {
         silent.to_string(),
         "the API server at mock cannot be used: no answer in 1m10s"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_silent_call_has_every_watch_reopened() {
+    let mut watches = pods(vec![
+        list(&[], "10", ""),
+        Reply::Stalling(Vec::new()),
+        Reply::Stalling(vec![event("ADDED", pod("a", "11"))]),
+    ]);
+    let (connection, _) = serve(move |call| if call.uri == "/other" { Reply::Silence } else { watches(call) });
+    let (mut changes, mut store) = (connection.watch(Vec::new()), Store::default());
+    follow(&mut changes, &mut store, 10).await;
+    let elsewhere = Http::new(connection.dialer.clone()).unwrap();
+    elsewhere.get_bytes("/other", Duration::from_secs(4)).await.unwrap_err();
+    follow(&mut changes, &mut store, 1).await;
+    assert_eq!(names(&store), ["a"]);
+    assert_eq!(connection.troubles.problems(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_store_is_not_synced_while_a_watch_is_behind() {
+    let mut replies = vec![list(&[], "10", "")];
+    replies.extend((0..5).map(|_| Reply::ConnectionRefused));
+    let (connection, calls) = serve(pods(replies));
+    let (mut changes, mut store) = (connection.watch(Vec::new()), Store::default());
+    follow(&mut changes, &mut store, 5).await;
+    assert!(!store.synced());
+    follow(&mut changes, &mut store, 5).await;
+    assert!(store.synced());
+    assert_eq!(calls.to("/pods?limit").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_refusals_of_a_server_that_is_starting_are_not_believed() {
+    let start = Instant::now();
+    let (connection, _) = serve(move |call| match (call.at - start).as_secs() {
+        0..30 => Reply::ConnectionRefused,
+        30..39 => rbac_refusal("list"),
+        _ => empty(call),
+    });
+    let (mut changes, mut store) = (connection.watch(Vec::new()), Store::default());
+    follow(&mut changes, &mut store, 39).await;
+    assert_eq!(store.problems(), []);
+    follow(&mut changes, &mut store, 2).await;
+    assert!(store.synced());
 }
