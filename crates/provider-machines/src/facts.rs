@@ -1,0 +1,172 @@
+//! Gathers what is declared about a group's next node. What cannot be read becomes a problem.
+
+use std::str::FromStr;
+
+use plimsoll_model::{
+    self as model, Fact, GoDuration, GroupOptions, Launch, LaunchId, Problem, Quantity, Severity,
+    Source, Taint, Template, Zone, keys,
+};
+use serde_json::Value;
+
+use crate::json::Object;
+
+/// The kubelet's default.
+const MAX_PODS: i64 = 110;
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    pub template: Template,
+    pub problems: Vec<Problem>,
+}
+
+pub(crate) fn malformed(what: &str, text: &str, expected: &str) -> Problem {
+    let text: String = text.chars().take(100).collect();
+    Problem {
+        severity: Severity::Warning,
+        code: "malformed-annotation",
+        message: format!("{what} holds {text:?}, which is ignored"),
+        fix: format!("write {expected}"),
+    }
+}
+
+impl Facts {
+    pub fn label(&mut self, key: &str, value: &str, source: Source) {
+        self.template.labels.offer(key, value.into(), source);
+    }
+
+    pub fn resource(&mut self, name: &str, amount: &Value, source: Source) {
+        let text = amount
+            .as_str()
+            .map_or_else(|| amount.to_string(), String::from);
+        match text.parse::<Quantity>() {
+            Ok(amount) if amount.is_zero() => {}
+            Ok(amount) if amount > Quantity::ZERO => {
+                self.template.capacity.offer(name, amount, source)
+            }
+            _ => self.problems.push(malformed(
+                &format!("the capacity of {name}"),
+                &text,
+                "a quantity such as 4 or 16Gi",
+            )),
+        }
+    }
+
+    /// It replaces an earlier one of the same key and effect.
+    pub fn taint(&mut self, taint: Taint, source: Source) {
+        self.template
+            .taints
+            .retain(|old| (&old.value.key, old.value.effect) != (&taint.key, taint.effect));
+        self.template.taints.push(Fact {
+            value: taint,
+            source,
+        });
+    }
+
+    pub fn taint_object(&mut self, taint: &Value, source: Source) {
+        match serde_json::from_value(taint.clone()) {
+            Ok(taint) => self.taint(taint, source),
+            Err(_) => self.problems.push(malformed(
+                "a taint",
+                &taint.to_string(),
+                "a key and an effect",
+            )),
+        }
+    }
+
+    pub fn into_launch(mut self, id: LaunchId) -> (Launch, Vec<Problem>) {
+        self.label(keys::OS, "linux", Source::Assumed);
+        self.label(keys::ARCH, "amd64", Source::Assumed);
+        let mut template = self.template;
+        template
+            .capacity
+            .offer(keys::PODS, Quantity::from_units(MAX_PODS), Source::Assumed);
+        template.allocatable = template.capacity.clone();
+        for (key, alias) in [(keys::OS, keys::BETA_OS), (keys::ARCH, keys::BETA_ARCH)] {
+            if let Some(Fact { value, source }) = template.labels.get(key).cloned() {
+                template.labels.offer(alias, value, source);
+            }
+        }
+        let zones = template.labels.0.remove(&keys::ZONE.into()).map(|fact| {
+            let name = fact.value.clone();
+            Zone {
+                name,
+                labels: model::Facts([(keys::ZONE.into(), fact)].into()),
+            }
+        });
+        let machine_type = template
+            .labels
+            .get(keys::INSTANCE_TYPE)
+            .map_or("machine".into(), |fact| fact.value.clone());
+        let sized = template.capacity.get(keys::CPU).is_some()
+            && template.capacity.get(keys::MEMORY).is_some();
+        let machines = sized.then_some(model::Machine {
+            machine_type,
+            weight: 1,
+            price: None,
+            template,
+        });
+        (
+            Launch {
+                id,
+                machines: machines.into_iter().collect(),
+                zones: zones.into_iter().collect(),
+            },
+            self.problems,
+        )
+    }
+}
+
+/// FNV-1a, as it must come out the same in every release.
+pub(crate) fn fingerprint(scalable: &Value, fields: &[&str]) -> LaunchId {
+    let text: String = fields
+        .iter()
+        .map(|field| scalable.at(field).to_string())
+        .collect();
+    let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
+    LaunchId::new(&format!("{hash:016x}"))
+}
+
+/// Reads a group's overrides from annotations. `key` gives each one's from the flag that it overrides.
+pub(crate) fn options(
+    scalable: &Value,
+    key: impl Fn(&str) -> String,
+    problems: &mut Vec<Problem>,
+) -> GroupOptions {
+    fn read<T: FromStr>(
+        scalable: &Value,
+        key: &str,
+        expected: &str,
+        problems: &mut Vec<Problem>,
+    ) -> Option<T> {
+        let text = scalable.annotation(key).filter(|text| !text.is_empty())?;
+        let value = text.to_lowercase().parse().ok();
+        problems.extend(
+            value
+                .is_none()
+                .then(|| malformed(&format!("the annotation {key}"), text, expected)),
+        );
+        value
+    }
+    let mut time = |flag| {
+        read(scalable, &key(flag), "a duration such as 10m", problems)
+            .map(|time: GoDuration| time.0)
+    };
+    let times = GroupOptions {
+        unneeded_time: time("scale-down-unneeded-time"),
+        unready_time: time("scale-down-unready-time"),
+        max_provision_time: time("max-node-provision-time"),
+        max_startup_time: time("max-node-startup-time"),
+        ..GroupOptions::default()
+    };
+    let mut share = |flag| {
+        read(scalable, &key(flag), "a number such as 0.5", problems)
+            .filter(|share: &f64| share.is_finite())
+    };
+    GroupOptions {
+        utilization_threshold: share("scale-down-utilization-threshold"),
+        gpu_utilization_threshold: share("scale-down-gpu-utilization-threshold"),
+        ..times
+    }
+}

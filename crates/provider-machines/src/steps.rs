@@ -1,0 +1,279 @@
+//! The next step towards a change, decided from one fresh read.
+//!
+//! A removal takes two writes: mark the Machine, then lower replicas. Nothing records how far one
+//! has come. That is read off the surplus of Machines over replicas, so a removal that was cut off
+//! at any point can be taken up by anyone, and lowers replicas once.
+
+use plimsoll_model::{Growth, InstanceId, Removal, Withdrawal, WriteError};
+
+use crate::{
+    dialect::Phase,
+    pool::{Machine, Mark, Pool},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// It is so already.
+    Done,
+    /// The controller must act first.
+    Wait(&'static str),
+    Mark(InstanceId),
+    Unmark(InstanceId),
+    SetReplicas(u32),
+    Delete(InstanceId),
+}
+
+fn refused(why: impl Into<String>) -> Result<Step, WriteError> {
+    Err(WriteError::Refused(why.into()))
+}
+
+pub(crate) fn grow(pool: &Pool, growth: &Growth) -> Result<Step, WriteError> {
+    let to = pool.replicas.saturating_add(growth.units);
+    if pool.replicas > growth.from {
+        Err(WriteError::Stale)
+    } else if pool.paused {
+        refused("the group is paused")
+    } else if to > pool.admitted.max {
+        refused(format!(
+            "{to} is above the maximum of {}",
+            pool.admitted.max
+        ))
+    } else if pool.marked().next().is_some() && pool.surplus() > 0 && !pool.rolling {
+        // More replicas now would keep a drained Machine in place of making a new one.
+        Ok(Step::Wait(
+            "the controller has yet to remove a marked Machine",
+        ))
+    } else {
+        Ok(Step::SetReplicas(to))
+    }
+}
+
+pub(crate) fn remove(pool: &Pool, id: &InstanceId, removal: Removal) -> Result<Step, WriteError> {
+    match pool.live().find(|machine| machine.id == *id) {
+        None => Ok(Step::Done),
+        Some(machine) if machine.mark != Mark::None && pool.marked_are_doomed() => Ok(Step::Done),
+        Some(_) if pool.paused => refused("the group is paused"),
+        Some(_) if removal == Removal::Replace => Ok(Step::Delete(id.clone())),
+        Some(machine) => shrink(pool, &[machine]),
+    }
+}
+
+/// Unfilled demand is Machines that fail to be created, which can be removed by name, or else
+/// Machines that the controller has not made at all.
+pub(crate) fn withdraw(pool: &Pool, withdrawal: &Withdrawal) -> Result<Step, WriteError> {
+    let units = withdrawal.units;
+    let failing: Vec<_> = pool.failing().take(units as usize).collect();
+    let is_idle = |machine: &Machine| {
+        matches!(machine.phase, Phase::Failing(_)) || withdrawal.idle.contains(&machine.id)
+    };
+    if pool.paused {
+        refused("the group is paused")
+    } else if failing.len() as i64 - pool.surplus().min(0) < i64::from(units) {
+        Err(WriteError::Stale)
+    } else if pool.surplus() >= 0 {
+        shrink(pool, &failing)
+    } else if pool.live().all(is_idle) {
+        lower(pool, units)
+    } else {
+        refused("the controller could pick a busy Machine")
+    }
+}
+
+fn shrink(pool: &Pool, chosen: &[&Machine]) -> Result<Step, WriteError> {
+    let is_chosen = |machine: &Machine| chosen.iter().any(|other| other.id == machine.id);
+    let others: Vec<_> = pool
+        .marked()
+        .filter(|machine| !is_chosen(machine))
+        .collect();
+    // What is left of the surplus once the other marked Machines have gone.
+    let spare = pool.surplus() - others.len() as i64;
+    if pool.rolling {
+        Err(WriteError::Unavailable(
+            "the group is in a rolling update".into(),
+        ))
+    } else if pool.surplus() < 0 {
+        Ok(Step::Wait("the controller has yet to create every Machine"))
+    } else if let Some(rival) = others
+        .iter()
+        .find(|other| spare < 0 && other.mark == Mark::Foreign)
+    {
+        refused(format!(
+            "Machine {} is marked for deletion by someone else, and could go in its place",
+            rival.id
+        ))
+    } else if let Some(stale) = others.first().filter(|_| pool.surplus() == 0) {
+        // Left by a removal that was cut off. That Machine may be busy again.
+        Ok(Step::Unmark(stale.id.clone()))
+    } else if spare < 0 {
+        Ok(Step::Wait(
+            "the controller has yet to remove a marked Machine",
+        ))
+    } else {
+        let lowering = lower(
+            pool,
+            u32::try_from(chosen.len() as i64 - spare).unwrap_or(0),
+        )?;
+        let unmarked = chosen.iter().find(|machine| machine.mark == Mark::None);
+        Ok(unmarked.map_or(lowering, |machine| Step::Mark(machine.id.clone())))
+    }
+}
+
+fn lower(pool: &Pool, by: u32) -> Result<Step, WriteError> {
+    match pool
+        .replicas
+        .checked_sub(by)
+        .filter(|to| *to >= pool.admitted.min)
+    {
+        _ if by == 0 => Ok(Step::Done),
+        Some(to) => Ok(Step::SetReplicas(to)),
+        None => refused(format!(
+            "that would go below the minimum of {}",
+            pool.admitted.min
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_model::{FailureKind, Launch, LaunchFailure};
+
+    use super::*;
+    use crate::dialect::{Admitted, Kind};
+
+    /// Each word is a Machine: its name, then `*` for Plimsoll's mark, `!` for another's, `?` if it
+    /// fails to be created, and `-` if it is being deleted.
+    fn pool(replicas: u32, machines: &str) -> Pool {
+        let failure = LaunchFailure {
+            at: Default::default(),
+            kind: FailureKind::Other,
+            zone: None,
+            message: String::new(),
+        };
+        let machine = |word: &str| Machine {
+            id: word[..1].into(),
+            uid: String::new(),
+            provider_id: None,
+            node: None,
+            phase: match () {
+                () if word.contains('-') => Phase::Leaving,
+                () if word.contains('?') => Phase::Failing(failure.clone()),
+                () => Phase::Running,
+            },
+            mark: match () {
+                () if word.contains('*') => Mark::Own,
+                () if word.contains('!') => Mark::Foreign,
+                () => Mark::None,
+            },
+            launch: None,
+        };
+        Pool {
+            admitted: Admitted {
+                id: "g".into(),
+                min: 1,
+                max: 4,
+            },
+            kind: Kind::MachineDeployment,
+            scalable: Default::default(),
+            replicas,
+            paused: false,
+            rolling: false,
+            machines: machines.split_whitespace().map(machine).collect(),
+            launch: Launch {
+                id: "l".into(),
+                machines: Vec::new(),
+                zones: Vec::new(),
+            }
+            .into(),
+            options: Default::default(),
+            problems: Vec::new(),
+        }
+    }
+
+    fn check(cases: &[(u32, &str, &str)], step: impl Fn(&Pool) -> Result<Step, WriteError>) {
+        for (replicas, machines, expected) in cases {
+            let said = format!("{:?}", step(&pool(*replicas, machines)));
+            assert!(
+                said.contains(expected),
+                "{replicas} replicas of {machines}: {said}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_removal_is_taken_up_wherever_it_was_cut_off() {
+        let cases = [
+            (3, "a b c", "Mark(InstanceId(\"a\"))"),
+            (3, "a* b c", "SetReplicas(2)"),
+            (2, "a* b c", "Done"),
+            (2, "a*- b c", "Done"),
+            (2, "b c", "Done"),
+            (2, "a* b* c", "SetReplicas(1)"),
+            (3, "a! b c", "SetReplicas(2)"),
+        ];
+        check(&cases, |pool| remove(pool, &"a".into(), Removal::Shrink));
+    }
+
+    #[test]
+    fn replicas_do_not_fall_while_another_machine_could_be_the_one_to_go() {
+        let cases = [
+            (3, "a b* c", "Unmark(InstanceId(\"b\"))"),
+            (3, "a* b* c", "Unmark(InstanceId(\"b\"))"),
+            (3, "a* b! c", "someone else"),
+            (3, "a b* c* d", "Wait"),
+            (4, "a* b c", "Wait"),
+            (3, "a* b- c", "Wait"),
+            (1, "a", "minimum"),
+        ];
+        let step = |pool: &Pool| remove(pool, &"a".into(), Removal::Shrink);
+        check(&cases, step);
+        check(&[(2, "a* b c", "rolling update")], |pool| {
+            step(&Pool {
+                rolling: true,
+                ..pool.clone()
+            })
+        });
+    }
+
+    #[test]
+    fn growth_rests_on_the_fresh_size() {
+        let cases = [
+            (2, "a b", "SetReplicas(4)"),
+            (1, "a", "SetReplicas(3)"),
+            (3, "a b c", "Stale"),
+            (2, "a* b c", "Wait"),
+        ];
+        check(&cases, |pool| {
+            grow(
+                pool,
+                &Growth {
+                    group: "g".into(),
+                    from: 2,
+                    units: 2,
+                    zone: None,
+                },
+            )
+        });
+    }
+
+    #[test]
+    fn unfilled_demand_is_withdrawn_by_name_or_when_nothing_is_busy() {
+        let cases = [
+            (3, "a b? c?", "Mark(InstanceId(\"b\"))"),
+            (3, "a b?* c?", "Mark(InstanceId(\"c\"))"),
+            (3, "a b?* c?*", "SetReplicas(1)"),
+            (3, "a b c?", "Stale"),
+            (3, "a", "busy Machine"),
+            (3, "", "SetReplicas(1)"),
+        ];
+        check(&cases, |pool| {
+            withdraw(
+                pool,
+                &Withdrawal {
+                    group: "g".into(),
+                    units: 2,
+                    idle: Vec::new(),
+                },
+            )
+        });
+    }
+}
