@@ -78,3 +78,33 @@ variants:
         within: 3s
       - wait: 5m
     expect: {pods: {web: {running: 1}, pause: {running: 1}}}
+  drained-pods-keep-off:
+    description: A drained pod goes to a node in use. On the empty one it would set off a purchase, and be drained again.
+    flags: ["--headroom=pods=1,cpu=1800m"]
+    aws: {groups: {general: {desired: 3}}}
+    objects:
+      - kind: Pod
+        metadata: {name: database}
+        spec:
+          containers: [{resources: {requests: {cpu: 1000m}}}]
+      - kind: Deployment
+        metadata: {name: small}
+        spec:
+          template:
+            spec:
+              containers: [{resources: {requests: {cpu: 300m}}}]
+    placement: {database: {general-1: 1}, small: {general-2: 1}}
+    timeline: [{wait: 1h}]
+    expect: {groups: {general: {nodes: 2, bought: 0}}, pods: {small: {evicted: 1, onlyOn: [general-1]}}}
+  expendable-pods:
+    description: A node that runs only expendable pods still counts as spare.
+    flags: ["--headroom=nodes=1,group=general"]
+    objects:
+      - {kind: PriorityClass, metadata: {name: filler}, value: -20}
+      - kind: Deployment
+        metadata: {name: filler}
+        spec:
+          template:
+            spec: {priorityClassName: filler}
+    timeline: [{wait: 1h}]
+    expect: {groups: {general: {nodes: 1, bought: 1}}, pods: {filler: {running: 1}}}

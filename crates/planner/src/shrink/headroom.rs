@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_model::{ObjectKey, Placement, Pod, PodSpec, Requirement, Time, Toleration};
+use plimsoll_model::{ObjectKey, Placement, Pod, PodRole, PodSpec, Requirement, Time, Toleration};
 use plimsoll_simulator::NodeId;
 
-use super::{Headroom, departures::Departures};
+use super::{Headroom, departures::Departures, rules};
 use crate::{
     GrowCause,
     account::Stage,
@@ -99,6 +99,13 @@ fn free_nodes<'r>(
     real.chain(account.arriving.iter().copied())
         .chain(round.basket.nodes(index))
         .filter(|&node| {
-            round.is_idle(node) && round.headroom.iter().all(|placed| placed.node != node)
+            is_unused(round, node) && round.headroom.iter().all(|placed| placed.node != node)
         })
+}
+
+/// Expendable pods do not count: they take any spare at once, and give way to any other pod.
+fn is_unused(round: &Round<'_>, node: NodeId) -> bool {
+    let needs_room =
+        |pod: &&Pod| pod.policy.role == PodRole::Workload && !rules::is_expendable(pod, round);
+    !round.awaited.contains(&node) && !round.sim.pods_on(node).iter().any(needs_room)
 }

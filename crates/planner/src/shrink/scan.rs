@@ -102,11 +102,16 @@ impl Shrinker {
                 && !self.departures.contains(site.name())
                 && !mark::shows_removal(site.node)
         };
+        // The scheduler favours empty nodes, and a drained pod that took the reserve would have it bought again.
+        let is_reserve = |site: &Site<'_>| {
+            scan.spares.contains(&site.id)
+                || scan.reasons.get(site.name()) == Some(&KeepReason::Headroom)
+        };
         let shown = scan
             .sites
             .iter()
             .filter(settled)
-            .map(|site| (site, scan.spares.contains(&site.id)));
+            .map(|site| (site, is_reserve(&site)));
         self.timers.publish(scan.round, shown);
     }
 

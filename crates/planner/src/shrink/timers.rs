@@ -107,11 +107,11 @@ impl Timers {
             .retain(|node, _| round.cluster.nodes.contains_key(node));
         let mut earlier = std::mem::take(&mut self.sent);
         let mut due = Vec::new();
-        for (site, spare) in sites {
+        for (site, reserve) in sites {
             let since = self.since(site.name());
             let shunned = since
-                .or(spare.then_some(site.node.created))
-                .filter(|_| soft_taints > 0);
+                .filter(|_| soft_taints > 0)
+                .or(reserve.then_some(site.node.created));
             let edits = mark::idling(site.node, since, shunned);
             match earlier.remove_entry(site.name()) {
                 _ if edits.is_empty() => {}
