@@ -309,3 +309,6 @@ impl Mirror {
 fn is(instance: &Instance, machine: &Machine) -> bool {
     instance.instance_id() == Some(&machine.instance_id)
 }
+
+#[cfg(test)]
+mod tests;
