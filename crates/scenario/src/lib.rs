@@ -8,6 +8,7 @@ mod examples;
 mod file;
 mod history;
 mod rig;
+mod snapshot;
 
 pub use self::{
     checker::{Failure, Promise, Verdict, judge},
@@ -19,4 +20,5 @@ pub use self::{
     },
     history::{Actor, History, Line},
     rig::{Figures, GroupSample, RigError, Run, Sample, simulate},
+    snapshot::Snapshot,
 };
