@@ -9,6 +9,7 @@ mod logging;
 mod metrics;
 mod output;
 mod providers;
+mod status_page;
 mod wiring;
 
 use std::{io::Write, process::ExitCode};

@@ -31,7 +31,7 @@ use tokio::{sync::mpsc, task::JoinError};
 pub use monitor::{Decision, Monitor, Role, Sample};
 pub use record::{Milestone, Record};
 pub use run::Driver;
-pub use status::failure_reason;
+pub use status::{LEARNED_KEY, failure_reason};
 
 /// What a driver is connected to.
 pub struct Parts {

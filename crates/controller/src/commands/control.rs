@@ -38,10 +38,17 @@ async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
     // Everything that can be wrong with the input is found before standing for the lease.
     let connection = wiring::connect(config).await?;
     let expander = grpc::expander(config)?;
-    let (cloud_calls, elected) = (CloudCalls::default(), Arc::new(OnceLock::<Arc<dyn Leadership>>::new()));
+    let (cloud_calls, elected) = (
+        CloudCalls::default(),
+        Arc::new(OnceLock::<Arc<dyn Leadership>>::new()),
+    );
     let fence = Fence::new({
         let elected = elected.clone();
-        move || elected.get().is_some_and(|leadership| leadership.may_write())
+        move || {
+            elected
+                .get()
+                .is_some_and(|leadership| leadership.may_write())
+        }
     });
     let wiring = Wiring {
         config,
@@ -50,7 +57,9 @@ async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
         calls: cloud_calls.clone(),
     };
     let provider = backend.connect(wiring).await?;
-    let listener = http::bind(&config.http.address).await.map_err(|why| Error::Usage(format!("--address: {why}")))?;
+    let listener = http::bind(&config.http.address)
+        .await
+        .map_err(|why| Error::Usage(format!("--address: {why}")))?;
     let stop = stop_on_signal()?;
     let mode = if config.dry_run { ", as a dry run" } else { "" };
     tracing::info!(
@@ -62,7 +71,10 @@ async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
 
     let leadership = leadership(config, &connection)?;
     elected.get_or_init(|| leadership.clone());
-    let options = ApiOptions { status: config.status_config_map(), record_duplicated_events: config.reporting.duplicate_events };
+    let options = ApiOptions {
+        status: config.status_config_map(),
+        record_duplicated_events: config.reporting.duplicate_events,
+    };
     let tally = Arc::new(Tally::new(provider.clone()));
     let parts = Parts {
         changes: connection.watch(wiring::config_maps(config, &*provider)),
@@ -76,6 +88,9 @@ async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
     };
     let (driver, monitor) = Driver::new(config, parts);
     let registry = metrics::registry(config, &monitor, &tally, &cloud_calls);
+    if let Some(address) = &config.http.status_page_address {
+        crate::status_page::start(address, monitor.clone()).await;
+    }
     tokio::spawn(http::serve(listener, http::probes(monitor, registry)));
 
     driver.run(stop.clone()).await;
@@ -108,8 +123,13 @@ fn leadership(config: &Config, connection: &Connection) -> Result<Arc<dyn Leader
 
 /// The first signal asks for an orderly stop, and a second does not wait for it.
 fn stop_on_signal() -> Result<CancellationToken, Error> {
-    let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let listen = |kind| {
+        signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")))
+    };
+    let (mut terminate, mut interrupt) = (
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+    );
     let stop = CancellationToken::new();
     let asked = stop.clone();
     tokio::spawn(async move {

@@ -2,8 +2,13 @@
 
 mod completions;
 pub mod control;
+mod doctor;
+mod explain;
+mod look;
+mod plan;
 #[cfg(feature = "simulate")]
 mod simulate;
+mod what_if;
 
 use std::process::ExitCode;
 
@@ -14,6 +19,12 @@ pub enum Command {
     /// Play scenarios in virtual time, with no cluster and no cloud
     #[cfg(feature = "simulate")]
     Simulate(simulate::Args),
+    /// Say what would happen now, from a live cluster or from dumps
+    Plan(plan::Args),
+    /// Say why a pod is pending, why a node is kept, or what a group would launch
+    Explain(explain::Args),
+    /// Find what is wrong with the groups, permissions and flags
+    Doctor(look::Sources),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
 }
@@ -24,6 +35,9 @@ impl Command {
         match self {
             #[cfg(feature = "simulate")]
             Self::Simulate(args) => simulate::run(&args, flags),
+            Self::Plan(args) => plan::run(&args, flags),
+            Self::Explain(args) => explain::run(&args, flags),
+            Self::Doctor(sources) => doctor::run(&sources, flags),
             Self::Completions(args) => completions::run(&args, flags),
         }
     }

@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use plimsoll_scenario::Scenario;
+use plimsoll_inspect::page::{self, Point, Story};
+use plimsoll_model::Time;
+use plimsoll_scenario::{Run, Sample, Scenario};
 
 use crate::{
     error::Error,
@@ -10,8 +12,10 @@ use crate::{
 };
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "The controller's flags may be given too, and follow each scenario's own.\n\
-    Exit status 1 means that a promise or an expectation failed.")]
+#[command(
+    after_help = "The controller's flags may be given too, and follow each scenario's own.\n\
+    Exit status 1 means that a promise or an expectation failed."
+)]
 pub struct Args {
     /// Scenario files
     #[arg(value_name = "FILE")]
@@ -25,6 +29,9 @@ pub struct Args {
     /// Replace each scenario's seed
     #[arg(long)]
     seed: Option<u64>,
+    /// Also write a page with a chart and the timeline of each scenario
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
 }
@@ -48,13 +55,50 @@ pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
         }
         runs.push(run);
     }
+    if let Some(path) = &args.report {
+        let page = page::simulation_report(&runs.iter().map(story).collect::<Vec<_>>());
+        std::fs::write(path, page)
+            .map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))?;
+    }
     let failed = runs.iter().filter(|run| !run.verdict.passed()).count();
     match args.output {
         Format::Json => output::print_json(&runs)?,
-        Format::Text if runs.len() > 1 => output::print(&format!("\n{} passed, {failed} failed", runs.len() - failed))?,
+        Format::Text if runs.len() > 1 => output::print(&format!(
+            "\n{} passed, {failed} failed",
+            runs.len() - failed
+        ))?,
         Format::Text => {}
     }
-    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if failed == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn story(run: &Run) -> Story<'_> {
+    let point = |sample: &Sample| Point {
+        at: Time::from_unix_millis((sample.seconds * 1000.0) as i64),
+        desired: sample.groups.values().map(|group| group.desired).sum(),
+        ready: sample.groups.values().map(|group| group.ready as u32).sum(),
+        pending: sample.pending_pods as u32,
+    };
+    let lines = run
+        .timeline
+        .iter()
+        .map(ToString::to_string)
+        .chain([format!("\n{}", run.figures)]);
+    let text = lines
+        .chain(run.verdict.failures.iter().map(ToString::to_string))
+        .collect::<Vec<_>>()
+        .join("\n");
+    Story {
+        name: &run.name,
+        description: &run.description,
+        passed: run.verdict.passed(),
+        series: run.series.iter().map(point).collect(),
+        text,
+    }
 }
 
 impl Args {
@@ -64,17 +108,32 @@ impl Args {
         for file in &self.files {
             scenarios.extend(plimsoll_scenario::load(file).map_err(Error::usage)?);
         }
-        scenarios.extend(self.example.iter().filter_map(|name| plimsoll_scenario::example(name)).flatten());
+        scenarios.extend(
+            self.example
+                .iter()
+                .filter_map(|name| plimsoll_scenario::example(name))
+                .flatten(),
+        );
         if scenarios.is_empty() {
             let names: Vec<_> = plimsoll_scenario::examples().collect();
-            return Err(Error::Usage(format!("give a scenario file, or --example and one of {}", names.join(", "))));
+            return Err(Error::Usage(format!(
+                "give a scenario file, or --example and one of {}",
+                names.join(", ")
+            )));
         }
         let Some(wanted) = &self.variant else {
             return Ok(scenarios);
         };
-        let variants: Vec<_> = scenarios.iter().filter_map(Scenario::variant).chain(["main"]).collect();
+        let variants: Vec<_> = scenarios
+            .iter()
+            .filter_map(Scenario::variant)
+            .chain(["main"])
+            .collect();
         if !variants.contains(&wanted.as_str()) {
-            return Err(Error::Usage(format!("there is no variant {wanted:?}; there are {}", variants.join(", "))));
+            return Err(Error::Usage(format!(
+                "there is no variant {wanted:?}; there are {}",
+                variants.join(", ")
+            )));
         }
         scenarios.retain(|scenario| scenario.variant().unwrap_or("main") == wanted);
         Ok(scenarios)

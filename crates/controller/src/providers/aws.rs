@@ -1,18 +1,28 @@
 //! `--cloud-provider=aws`.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
+use plimsoll_flags::Config;
 use plimsoll_provider::{Clock, Fence};
-use plimsoll_provider_aws::{AwsProvider, CallObserver, Connection, Options};
+use plimsoll_provider_aws::{
+    AwsProvider, CallObserver, Connection, Dump, OfflineProvider, Options,
+};
 
 use super::{Connected, Wiring};
 use crate::error::Error;
 
 pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
     let options = options(&wiring)?;
-    let connection = Connection::load(wiring.config.cloud.config_file.as_deref()).await.map_err(Error::usage)?;
+    let connection = Connection::load(wiring.config.cloud.config_file.as_deref())
+        .await
+        .map_err(Error::usage)?;
     let fence = wiring.fence.unwrap_or_else(Fence::closed);
-    Ok(Arc::new(AwsProvider::new(&connection, options, Clock::System, fence)))
+    Ok(Arc::new(AwsProvider::new(
+        &connection,
+        options,
+        Clock::System,
+        fence,
+    )))
 }
 
 pub(super) fn options(wiring: &Wiring<'_>) -> Result<Options, Error> {
@@ -21,7 +31,23 @@ pub(super) fn options(wiring: &Wiring<'_>) -> Result<Options, Error> {
         static_instance_list: cloud.aws.static_instance_list,
         launch_instances: cloud.aws.launch_instances,
         protect_during_withdrawal: cloud.aws.protect_during_withdrawal,
-        on_call: Some(CallObserver::new(move |call| calls.record(call.endpoint, call.status, call.duration))),
+        on_call: Some(CallObserver::new(move |call| {
+            calls.record(call.endpoint, call.status, call.duration)
+        })),
         ..Options::parse(&cloud.nodes, &cloud.auto_discovery).map_err(Error::usage)?
     })
+}
+
+/// Groups from saved output of the AWS CLI.
+pub fn offline(config: &Config, files: &[PathBuf]) -> Connected {
+    let mut dump = Dump::default();
+    for path in files {
+        let outputs: Vec<serde_json::Value> =
+            plimsoll_input::read_documents(path).map_err(Error::usage)?;
+        let added = outputs.iter().try_for_each(|output| dump.add(output));
+        added.map_err(|error| Error::Usage(format!("{}: {error}", path.display())))?;
+    }
+    let options =
+        Options::parse(&config.cloud.nodes, &config.cloud.auto_discovery).map_err(Error::usage)?;
+    Ok(Arc::new(OfflineProvider::new(dump, options, Clock::System)))
 }

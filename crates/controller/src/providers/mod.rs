@@ -11,17 +11,28 @@ use plimsoll_cluster::live::Connection;
 use plimsoll_flags::Config;
 use plimsoll_provider::{Fence, Provider};
 
+#[cfg(feature = "aws")]
+pub use self::aws::offline;
 use crate::{error::Error, metrics::CloudCalls};
 
 const BACKENDS: &[Backend] = &[
     #[cfg(feature = "aws")]
-    Backend { name: "aws", connect: |wiring| Box::pin(aws::connect(wiring)) },
+    Backend {
+        name: "aws",
+        connect: |wiring| Box::pin(aws::connect(wiring)),
+    },
     #[cfg(feature = "fake")]
-    Backend { name: "fake", connect: |wiring| Box::pin(fake::connect(wiring)) },
+    Backend {
+        name: "fake",
+        connect: |wiring| Box::pin(fake::connect(wiring)),
+    },
 ];
 
 /// What a backend is made from.
-#[allow(dead_code, reason = "which fields are read depends on which backends are built")]
+#[allow(
+    dead_code,
+    reason = "which fields are read depends on which backends are built"
+)]
 pub struct Wiring<'a> {
     pub config: &'a Config,
     pub cluster: &'a Connection,
@@ -32,6 +43,11 @@ pub struct Wiring<'a> {
 
 type Connected = Result<Arc<dyn Provider>, Error>;
 
+#[cfg(not(feature = "aws"))]
+pub fn offline(_: &Config, _: &[std::path::PathBuf]) -> Connected {
+    Err(Error::usage("--aws needs a build with the feature `aws`"))
+}
+
 pub struct Backend {
     /// The value of `--cloud-provider`.
     name: &'static str,
@@ -41,10 +57,16 @@ pub struct Backend {
 
 impl Backend {
     pub fn named(name: &str) -> Result<&'static Self, Error> {
-        BACKENDS.iter().find(|backend| backend.name == name).ok_or_else(|| {
-            let names: Vec<_> = BACKENDS.iter().map(|backend| backend.name).collect();
-            Error::Usage(format!("bad value {name:?} for --cloud-provider: this build has {}", names.join(", ")))
-        })
+        BACKENDS
+            .iter()
+            .find(|backend| backend.name == name)
+            .ok_or_else(|| {
+                let names: Vec<_> = BACKENDS.iter().map(|backend| backend.name).collect();
+                Error::Usage(format!(
+                    "bad value {name:?} for --cloud-provider: this build has {}",
+                    names.join(", ")
+                ))
+            })
     }
 
     pub async fn connect(&self, wiring: Wiring<'_>) -> Connected {

@@ -5,3 +5,4 @@
 mod live;
 mod process;
 mod usage;
+mod why;

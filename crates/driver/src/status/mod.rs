@@ -12,7 +12,7 @@ use plimsoll_planner::Report;
 use tokio::time::Instant;
 
 /// The key that holds what real nodes have taught.
-pub(crate) const LEARNED_KEY: &str = "plimsoll-learned";
+pub const LEARNED_KEY: &str = "plimsoll-learned";
 
 const MIN_GAP: Duration = Duration::from_secs(10);
 /// People alert on the status being old, so it is rewritten even when nothing changes.

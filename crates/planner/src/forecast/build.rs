@@ -236,7 +236,7 @@ fn amounts(facts: &Facts<Quantity>) -> Resources {
         .collect()
 }
 
-fn expected(template: &Template) -> Expected {
+pub(crate) fn expected(template: &Template) -> Expected {
     let node = Node {
         labels: template
             .labels

@@ -60,6 +60,14 @@ impl Expected {
     }
 }
 
+impl ZoneTemplate {
+    /// The template as the node and CSI drivers that the simulator is given.
+    pub fn node(&self) -> (Node, Vec<CsiDriver>) {
+        let Expected { node, drivers } = build::expected(&self.template);
+        (node, drivers)
+    }
+}
+
 impl Forecast {
     pub fn zone_index(&self, zone: Option<&Name>) -> Option<usize> {
         self.zones

@@ -1,0 +1,142 @@
+//! `explain`, `plan` and `doctor` on dumps. The founding failures are made unfixable on purpose.
+
+mod dumps;
+
+use dumps::*;
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+const A: &str = "eu-central-1a";
+
+fn within_a_screen(answer: String) -> String {
+    assert!(answer.lines().count() <= 24, "{answer}");
+    answer
+}
+
+#[test]
+fn no_group_covers_the_volumes_zone() {
+    let mut spec = requesting(json!({"cpu": "1"}));
+    spec["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let in_zone = json!({"key": "topology.ebs.csi.aws.com/zone", "operator": "In", "values": ["eu-central-1b"]});
+    let objects = [
+        pending_pod("report", spec),
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+               "metadata": {"name": "data", "namespace": "default", "annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+               "spec": {"volumeName": "disk"}, "status": {"phase": "Bound"}}),
+        json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"},
+               "spec": {"csi": {"driver": "ebs.csi.aws.com"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [in_zone]}]}}}}),
+    ];
+    let dumps = Dumps::new(
+        &objects,
+        &[
+            asg("batch-a", A, 5, &[]),
+            asg("batch-c", "eu-central-1c", 5, &[]),
+        ],
+        &[],
+    );
+    assert_snapshot!(within_a_screen(dumps.run("explain pod default/report")));
+}
+
+#[test]
+fn the_windows_group_has_too_few_addresses() {
+    let mut spec = requesting(json!({"cpu": "1", "vpc.amazonaws.com/PrivateIPv4Address": "12"}));
+    spec["nodeSelector"] = json!({"beta.kubernetes.io/os": "windows"});
+    let groups = [
+        asg("linux-1", A, 5, &[]),
+        asg("linux-2", A, 5, &[]),
+        asg("windows", A, 5, &[]),
+    ];
+    let dumps = Dumps::new(&[pending_pod("build", spec)], &groups, &[]);
+    assert_snapshot!(within_a_screen(dumps.run("explain pod build")));
+    assert_snapshot!("a_group_fact_by_fact", dumps.run("explain group windows"));
+}
+
+#[test]
+fn new_instances_never_register() {
+    let state = json!({"version": 1, "groups": {"workers": {"roll": {"unregistered": {"i-1": "2020-01-01T00:00:00Z"}}}}});
+    let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+        "metadata": {"name": "cluster-autoscaler", "namespace": "kube-system", "annotations": {"plimsoll.io/state": state.to_string()}}});
+    let dumps = Dumps::new(
+        &[pending_pod("web", requesting(json!({"cpu": "1"}))), lease],
+        &[asg("workers", A, 80, &["i-1"])],
+        &[],
+    );
+    assert_snapshot!(within_a_screen(dumps.run("explain pod web")));
+}
+
+#[test]
+fn spot_has_no_capacity_and_the_fallback_is_full() {
+    let mut spot = asg("Ec2Spot", A, 20, &[]);
+    spot["DesiredCapacity"] = 1.into();
+    let failure = json!({"ActivityId": "1", "AutoScalingGroupName": "Ec2Spot", "StartTime": jiff::Timestamp::now(), "StatusCode": "Failed",
+        "Description": "Launching a new EC2 instance", "StatusMessage": "There is no Spot capacity available that matches your request."});
+    let priorities = json!({"apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": {"name": "cluster-autoscaler-priority-expander", "namespace": "kube-system"},
+        "data": {"priorities": "{20: ['.*Ec2Spot.*'], 10: ['.*on-demand.*']}"}});
+    let dumps = Dumps::new(
+        &[
+            pending_pod("web", requesting(json!({"cpu": "1"}))),
+            priorities,
+        ],
+        &[spot, asg("OnDemand", A, 0, &[])],
+        &[failure],
+    );
+    assert_snapshot!(within_a_screen(
+        dumps.run("explain pod web --expander=priority")
+    ));
+    assert_snapshot!(
+        "doctor_on_priorities",
+        dumps.run("doctor --expander=priority --enable-provisioning-requests")
+    );
+}
+
+#[test]
+fn doctor_finds_a_misspelt_tag_and_fails_on_errors() {
+    let mut group = asg("workers", A, 5, &[]);
+    group["Tags"] = json!([{"Key": format!("{TEMPLATE_TAG}/lable/team"), "Value": "red"}]);
+    assert_snapshot!(Dumps::new(&[], &[group], &[]).run("doctor --expander=priority"));
+}
+
+fn one_node_with_a_bare_pod() -> Dumps {
+    let mut pod = pending_pod("cache", requesting(json!({"cpu": "100m", "memory": "1Gi"})));
+    (pod["spec"]["nodeName"], pod["status"]) = ("node-1".into(), json!({"phase": "Running"}));
+    Dumps::new(
+        &[node("node-1", A, "i-1"), pod],
+        &[asg("workers", A, 5, &["i-1"])],
+        &[],
+    )
+}
+
+#[test]
+fn a_kept_node_names_its_pod() {
+    let dumps = one_node_with_a_bare_pod();
+    assert_snapshot!(
+        [
+            dumps.run("explain node node-1"),
+            dumps.run("explain node node-7"),
+            dumps.run("explain pod cache")
+        ]
+        .join("\n\n")
+    );
+}
+
+#[test]
+fn plan_says_what_a_manifest_would_buy() {
+    let dumps = one_node_with_a_bare_pod();
+    let deployment = |replicas: Value| {
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
+               "spec": {"replicas": replicas, "template": {"spec": requesting(json!({"cpu": "900m"}))}}})
+        .to_string()
+    };
+    dumps.write("web.json", &deployment(7.into()));
+    dumps.write("bad.json", &deployment((-1).into()));
+    assert_snapshot!(
+        [
+            dumps.run("plan"),
+            dumps.run("plan --add web.json"),
+            dumps.run("plan --add bad.json")
+        ]
+        .join("\n\n")
+    );
+    assert_snapshot!("plan_as_json", dumps.run("plan --add web.json -o json"));
+}

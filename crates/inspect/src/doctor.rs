@@ -1,0 +1,235 @@
+//! `doctor`: what is wrong with the groups, permissions and flags, each with its fix.
+
+use std::fmt;
+
+use plimsoll_expanders::{Expander, Priorities};
+use plimsoll_model::{GroupId, Problem, Setback, Severity, Test, ZoneChoice};
+use plimsoll_planner::GroupReport;
+use serde::Serialize;
+
+use crate::{
+    Situation,
+    evidence::setback_fix,
+    group::backoff_text,
+    text::{counted, field},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Diagnosis {
+    findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub group: Option<GroupId>,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+fn problem(
+    severity: Severity,
+    code: &'static str,
+    message: impl Into<String>,
+    fix: impl Into<String>,
+) -> Problem {
+    Problem {
+        severity,
+        code,
+        message: message.into(),
+        fix: fix.into(),
+    }
+}
+
+impl Diagnosis {
+    /// Adds problems that belong to no one group.
+    pub fn add(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        problems
+            .into_iter()
+            .for_each(|problem| self.note(None, problem));
+    }
+
+    /// Adds what one decision shows.
+    pub fn examine(&mut self, situation: Situation<'_>) {
+        if situation.groups.is_empty() {
+            let fix = "compare --nodes and --node-group-auto-discovery with the groups' names and tags, and check the region";
+            self.add([problem(
+                Severity::Error,
+                "no-groups",
+                "no node group was found",
+                fix,
+            )]);
+        }
+        if !situation.report.healthy {
+            let message = format!(
+                "{} are unready, so nothing is scaled",
+                counted(situation.report.counts.unready as usize, "node")
+            );
+            self.add([problem(
+                Severity::Error,
+                "cluster-unhealthy",
+                message,
+                "mend or remove them, or raise --max-total-unready-percentage",
+            )]);
+        }
+        self.add(priority_problems(situation));
+        for group in &situation.report.groups {
+            let problems = group
+                .problems
+                .iter()
+                .cloned()
+                .chain(delivery_problems(group))
+                .chain(zonal_volumes(situation, group));
+            problems.for_each(|problem| self.note(Some(group.id.clone()), problem));
+        }
+    }
+
+    fn note(&mut self, group: Option<GroupId>, problem: Problem) {
+        let finding = Finding { group, problem };
+        if !self.findings.contains(&finding) {
+            let after_the_worse = self
+                .findings
+                .partition_point(|known| known.problem.severity >= finding.problem.severity);
+            self.findings.insert(after_the_worse, finding);
+        }
+    }
+
+    /// Errors first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    pub fn errors(&self) -> usize {
+        self.findings
+            .iter()
+            .filter(|finding| finding.problem.severity == Severity::Error)
+            .count()
+    }
+}
+
+fn priority_problems(situation: Situation<'_>) -> Vec<Problem> {
+    let (grow, ids) = (&situation.settings.grow, || {
+        situation.groups.iter().map(|group| &group.id)
+    });
+    if !grow.expanders.contains(&Expander::Priority) {
+        return Vec::new();
+    }
+    let key = &grow.priority_config_map;
+    let text = situation
+        .cluster
+        .config_maps
+        .get(key)
+        .and_then(|data| data.get("priorities"));
+    let priorities = match text
+        .ok_or_else(|| "it or its key `priorities` is missing".into())
+        .and_then(|text| Priorities::parse(text).map_err(|error| error.to_string()))
+    {
+        Ok(priorities) => priorities,
+        Err(why) => {
+            let fix = r#"give it a key `priorities` such as {20: [".*spot.*"], 10: [".*"]}"#;
+            return vec![problem(
+                Severity::Error,
+                "priorities-unusable",
+                format!("the priority expander cannot use ConfigMap {key}: {why}"),
+                fix,
+            )];
+        }
+    };
+    let idle = priorities
+        .unmatched(ids())
+        .into_iter()
+        .map(|(priority, pattern)| {
+            problem(
+                Severity::Warning,
+                "priority-matches-nothing",
+                format!("the pattern {pattern:?} of priority {priority} matches no group"),
+                "patterns are matched against group names; correct or remove it",
+            )
+        });
+    let unranked = ids().filter(|id| priorities.of(id).is_none()).map(|id| {
+        problem(
+            Severity::Warning,
+            "group-without-priority",
+            format!("no priority matches {id}, so it is chosen only when no ranked group can help"),
+            r#"add a lowest priority with the pattern ".*""#,
+        )
+    });
+    idle.chain(unranked).collect()
+}
+
+fn delivery_problems(group: &GroupReport) -> Vec<Problem> {
+    let backoffs = group.backoffs.iter().map(|backoff| {
+        let severity = if backoff.cause == Setback::NotRegistering {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        problem(
+            severity,
+            "scale-up-failed",
+            backoff_text(backoff),
+            setback_fix(&backoff.cause),
+        )
+    });
+    let unfilled = (group.unfilled > 0).then(|| {
+        let message = format!("{} of its {} desired have not launched, and it is not grown until they do", group.unfilled, group.desired);
+        problem(Severity::Warning, "unfilled-demand", message, "wait, or mend the cause; lowering desired capacity by hand can end a busy node if a launch lands at that moment")
+    });
+    backoffs.chain(unfilled).collect()
+}
+
+fn zonal_volumes(situation: Situation<'_>, report: &GroupReport) -> Option<Problem> {
+    let group = situation
+        .groups
+        .iter()
+        .find(|group| group.id == report.id)?;
+    let zones = Some(&group.launch.zones)
+        .filter(|zones| zones.len() > 1 && group.zone_choice == ZoneChoice::Balanced)?;
+    let names_a_zone = |test: &Test| matches!(test, Test::In(values) if zones.iter().any(|zone| values.contains(&zone.name)));
+    let is_zonal = |volume: &&plimsoll_model::Volume| {
+        let terms = volume.affinity.iter().flat_map(|selector| &selector.0);
+        terms
+            .flat_map(|term| &term.labels.0)
+            .any(|requirement| names_a_zone(&requirement.test))
+    };
+    let count = situation.cluster.volumes.values().filter(is_zonal).count();
+    let message = format!(
+        "it spans {} zones and the cloud picks among them, so reaching the zone of a volume ({count} are zonal) may take extra nodes",
+        zones.len()
+    );
+    (count > 0).then(|| {
+        problem(
+            Severity::Warning,
+            "zonal-volumes",
+            message,
+            "use one group for each zone, or let Plimsoll name the zone",
+        )
+    })
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Finding { group, problem } in &self.findings {
+            let severity = if problem.severity == Severity::Error {
+                "error"
+            } else {
+                "warning"
+            };
+            writeln!(
+                f,
+                "{severity}: {}{}",
+                group
+                    .as_ref()
+                    .map(|group| format!("group {group}: "))
+                    .unwrap_or_default(),
+                problem.message
+            )?;
+            field(f, "fix", Some(&problem.fix))?;
+        }
+        writeln!(
+            f,
+            "{}, {}.",
+            counted(self.errors(), "error"),
+            counted(self.findings.len() - self.errors(), "warning")
+        )
+    }
+}

@@ -1,0 +1,171 @@
+//! `explain group`: its next node fact by fact, what is in flight, and any backoff.
+
+use std::fmt;
+
+use plimsoll_model::{GroupId, Name, Source, Template};
+use plimsoll_planner::GroupReport;
+use serde::Serialize;
+
+use crate::{
+    NotFound, Situation,
+    evidence::setback_fix,
+    text::{amount, field, joined},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct GroupExplanation {
+    #[serde(flatten)]
+    report: GroupReport,
+    machine_types: Vec<Name>,
+}
+
+type Row = (&'static str, String, Source);
+
+impl GroupExplanation {
+    pub fn of(situation: Situation<'_>, id: &GroupId) -> Result<Self, NotFound> {
+        let reports = &situation.report.groups;
+        let report = reports
+            .iter()
+            .find(|group| group.id == *id)
+            .ok_or_else(|| NotFound::among("group", id, reports.iter().map(|group| &group.id)))?;
+        let machines = situation
+            .groups
+            .iter()
+            .filter(|group| group.id == *id)
+            .flat_map(|group| &group.launch.machines);
+        Ok(Self {
+            report: report.clone(),
+            machine_types: machines
+                .map(|machine| machine.machine_type.clone())
+                .collect(),
+        })
+    }
+
+    /// What all zones share comes first, and once.
+    fn write_templates(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let zones: Vec<Vec<Row>> = self
+            .report
+            .templates
+            .iter()
+            .map(|zone| rows(&zone.template))
+            .collect();
+        let Some(first) = zones.first() else {
+            return writeln!(f, "\nIts next node cannot be predicted.");
+        };
+        let shared: Vec<&Row> = first
+            .iter()
+            .filter(|row| zones.iter().all(|zone| zone.contains(row)))
+            .collect();
+        let width = zones
+            .iter()
+            .flatten()
+            .map(|(_, fact, _)| fact.len())
+            .max()
+            .unwrap_or(0)
+            .min(60);
+        let write = |f: &mut fmt::Formatter<'_>, (kind, fact, source): &Row| {
+            writeln!(f, "  {kind:<12}{fact:<width$}  from {source}")
+        };
+        writeln!(f, "\nIts next node:")?;
+        shared.iter().try_for_each(|row| write(f, row))?;
+        for (zone, rows) in self
+            .report
+            .templates
+            .iter()
+            .zip(&zones)
+            .filter(|_| zones.len() > 1)
+        {
+            writeln!(f, "In {}:", zone.zone.clone().unwrap_or_default())?;
+            rows.iter()
+                .filter(|row| !shared.contains(row))
+                .try_for_each(|row| write(f, row))?;
+        }
+        Ok(())
+    }
+}
+
+fn rows(template: &Template) -> Vec<Row> {
+    let allocatable = template.allocatable.0.iter().map(|(resource, fact)| {
+        (
+            "allocatable",
+            format!("{resource}: {}", amount(resource, fact.value)),
+            fact.source,
+        )
+    });
+    let volumes = template
+        .attach_limits
+        .0
+        .iter()
+        .map(|(driver, fact)| ("volumes", format!("{driver}: {}", fact.value), fact.source));
+    let taints = template
+        .taints
+        .iter()
+        .map(|fact| ("taint", fact.value.to_string(), fact.source));
+    let labels = template
+        .labels
+        .0
+        .iter()
+        .map(|(key, fact)| ("label", format!("{key}={}", fact.value), fact.source));
+    allocatable
+        .chain(volumes)
+        .chain(taints)
+        .chain(labels)
+        .collect()
+}
+
+/// The counts that are not zero, such as `3 ready, 2 arriving`.
+pub(crate) fn standing(group: &GroupReport) -> String {
+    let counts = group.counts;
+    let others = [
+        (group.arriving, "arriving"),
+        (group.unfilled, "unfilled"),
+        (counts.unready, "unready"),
+        (counts.long_unregistered, "not registering"),
+        (counts.being_deleted, "leaving"),
+        (counts.suspended, "set aside"),
+    ];
+    joined(
+        [(counts.ready, "ready")]
+            .into_iter()
+            .chain(others.into_iter().filter(|(count, _)| *count > 0))
+            .map(|(count, state)| format!("{count} {state}")),
+    )
+}
+
+pub(crate) fn backoff_text(backoff: &plimsoll_planner::BackoffReport) -> String {
+    let zone = backoff
+        .zone
+        .as_ref()
+        .map(|zone| format!(" in {zone}"))
+        .unwrap_or_default();
+    format!("not grown{zone} until {}: {}", backoff.until, backoff.cause)
+}
+
+impl fmt::Display for GroupExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let group = &self.report;
+        writeln!(
+            f,
+            "Group {}: {} desired, between {} and {}; {}.",
+            group.id,
+            group.desired,
+            group.min,
+            group.max,
+            standing(group)
+        )?;
+        field(
+            f,
+            "types",
+            Some(joined(&self.machine_types)).filter(|types| !types.is_empty()),
+        )?;
+        for backoff in &group.backoffs {
+            field(f, "held", Some(backoff_text(backoff)))?;
+            field(f, "fix", Some(setback_fix(&backoff.cause)))?;
+        }
+        for problem in &group.problems {
+            field(f, "note", Some(&problem.message))?;
+            field(f, "fix", Some(&problem.fix))?;
+        }
+        self.write_templates(f)
+    }
+}

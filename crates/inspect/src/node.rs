@@ -1,0 +1,91 @@
+//! `explain node`: what keeps it, or when it will go.
+
+use std::fmt;
+
+use plimsoll_model::{GroupId, KeepReason, Name, PodRole, Resources, keys};
+use serde::Serialize;
+
+use crate::{
+    NotFound, Situation,
+    text::{amount, counted, field},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct NodeExplanation {
+    node: Name,
+    group: Option<GroupId>,
+    reason: KeepReason,
+    summary: String,
+    fix: Option<String>,
+    /// Without DaemonSet and static pods.
+    pods: usize,
+    requested: Resources,
+    allocatable: Resources,
+}
+
+impl NodeExplanation {
+    pub fn of(situation: Situation<'_>, name: &Name) -> Result<Self, NotFound> {
+        let cluster = situation.cluster;
+        let node = cluster
+            .nodes
+            .get(name)
+            .ok_or_else(|| NotFound::among("node", name, cluster.nodes.keys()))?;
+        let holds = |group: &&std::sync::Arc<plimsoll_model::Group>| {
+            node.provider_id.is_some()
+                && group
+                    .instances
+                    .iter()
+                    .any(|instance| instance.provider_id == node.provider_id)
+        };
+        let reason = situation
+            .report
+            .kept
+            .get(name)
+            .cloned()
+            .unwrap_or(KeepReason::NotExamined);
+        let (mut pods, mut requested) = (0, Resources::default());
+        for pod in cluster.pods.values().filter(|pod| pod.node() == Some(name)) {
+            pods += usize::from(pod.policy.role == PodRole::Workload);
+            requested.add(&pod.spec.requests);
+        }
+        Ok(Self {
+            node: name.clone(),
+            group: situation
+                .groups
+                .iter()
+                .find(holds)
+                .map(|group| group.id.clone()),
+            summary: reason.to_string(),
+            fix: reason.fix(),
+            reason,
+            pods,
+            requested,
+            allocatable: node.allocatable.clone(),
+        })
+    }
+}
+
+impl fmt::Display for NodeExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Node {}: {}.", self.node, self.summary)?;
+        let share = |resource| {
+            format!(
+                "{resource} {} of {}",
+                amount(resource, self.requested.get(resource)),
+                amount(resource, self.allocatable.get(resource))
+            )
+        };
+        field(f, "group", self.group.as_ref())?;
+        field(
+            f,
+            "runs",
+            Some(format!(
+                "{}; {}, {}",
+                counted(self.pods, "pod"),
+                share(keys::CPU),
+                share(keys::MEMORY)
+            )),
+        )?;
+        field(f, "fix", self.fix.as_ref())
+    }
+}
