@@ -208,6 +208,7 @@ fn enter_member(
     let maturing = Maturing {
         taints: &round.settings.taints,
         wanted,
+        stage: member.stage,
         startup: round.settings.health.startup_time(account.group),
         now: round.now,
     };

@@ -4,9 +4,11 @@ use plimsoll_model::{Node, Taint, keys};
 
 use crate::TaintSettings;
 
-/// Set at registration and removed by the cloud controller or a well-known add-on.
-const STARTUP: [&str; 8] = [
+/// Set at registration or while an instance is stopped, and removed by Kubernetes or a well-known add-on.
+const STARTUP: [&str; 10] = [
     keys::NOT_READY_TAINT,
+    keys::UNREACHABLE_TAINT,
+    "node.cloudprovider.kubernetes.io/shutdown",
     "node.cloudprovider.kubernetes.io/uninitialized",
     "node.kubernetes.io/network-unavailable",
     "node.kubernetes.io/disk-pressure",

@@ -14,7 +14,7 @@ use plimsoll_model::{
 };
 
 use super::lesson::{Absent, Lesson};
-use crate::Settings;
+use crate::{Settings, account::Stage};
 
 /// How long after turning Ready a node may still gain ordinary labels and lose unknown taints.
 const SETTLING: Duration = Duration::from_mins(3);
@@ -29,21 +29,27 @@ pub(super) enum Age {
 }
 
 impl Age {
-    /// The node's age, and when that next changes.
-    pub fn of(node: &Node, startup: Duration, now: Time) -> (Self, Option<Time>) {
+    /// The age of a starting or ready node, and when that next changes.
+    pub fn of(node: &Node, stage: Stage, startup: Duration, now: Time) -> (Self, Option<Time>) {
+        if stage == Stage::Starting {
+            return (Self::Fresh, None);
+        }
+        // A node that turns Ready long after it was made has booted again, and its plugins with it.
+        let booted = if node.ready_changed > node.created + startup {
+            node.ready_changed
+        } else {
+            node.created
+        };
         let (settles, old) = (
             node.ready_changed.max(node.created) + SETTLING,
-            node.created + startup,
+            booted + startup,
         );
         if now >= old {
             (Self::Old, None)
-        } else if node.ready && now >= settles {
+        } else if now >= settles {
             (Self::Settled, Some(old))
         } else {
-            (
-                Self::Fresh,
-                Some(if node.ready { settles.min(old) } else { old }),
-            )
+            (Self::Fresh, Some(settles.min(old)))
         }
     }
 }

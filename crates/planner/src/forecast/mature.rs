@@ -5,12 +5,13 @@ use std::{collections::BTreeSet, time::Duration};
 use plimsoll_model::{CsiDriver, Name, Node, Taint, Time};
 
 use super::{Expected, learn::Age};
-use crate::TaintSettings;
+use crate::{TaintSettings, account::Stage};
 
 pub(crate) struct Maturing<'a> {
     pub taints: &'a TaintSettings,
     /// Resources that pending pods ask for. A node is not waited on for any other.
     pub wanted: &'a BTreeSet<Name>,
+    pub stage: Stage,
     pub startup: Duration,
     pub now: Time,
 }
@@ -23,7 +24,7 @@ impl Maturing<'_> {
         drivers: &[CsiDriver],
         expected: Option<&Expected>,
     ) -> Option<Expected> {
-        let (age, _) = Age::of(node, self.startup, self.now);
+        let (age, _) = Age::of(node, self.stage, self.startup, self.now);
         if age == Age::Old {
             return None;
         }

@@ -294,7 +294,7 @@ fn teachers<'a>(
         }) else {
             continue;
         };
-        let (age, changes) = Age::of(node, startup, round.now);
+        let (age, changes) = Age::of(node, stage, startup, round.now);
         changes.into_iter().for_each(|time| round.wake_at(time));
         let current = instance
             .launch

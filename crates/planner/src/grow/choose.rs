@@ -269,7 +269,7 @@ impl ScaleUp<'_, '_, '_> {
                     Rank {
                         means: Means::ZoneDetour,
                         ..
-                    } => "; the cloud fills other zones first, so some nodes will be given back",
+                    } => "; the cloud keeps its zones even, so thinner ones get nodes too",
                     Rank {
                         failed: Some(_), ..
                     } => "; every group that fits has failed, and this one longest ago",

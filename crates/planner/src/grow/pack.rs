@@ -33,6 +33,8 @@ enum Steering {
     /// Any zone will do.
     Indifferent,
     Named,
+    /// Named, in a group where the cloud would undo a launch that leaves the zones uneven.
+    NamedEvenly,
     /// The cloud picks among the thinnest zones, and is assumed to pick the worst.
     Pessimistic,
 }
@@ -64,6 +66,9 @@ impl Lane {
         let steering = match (odds, account.group.zone_choice) {
             _ if account.zone_counts.len() == 1 => Steering::Indifferent,
             (Odds::Sure | Odds::MachineType, _) => Steering::Indifferent,
+            (Odds::Zone, ZoneChoice::Named) if account.group.conditions.rebalances_zones => {
+                Steering::NamedEvenly
+            }
             (Odds::Zone, ZoneChoice::Named) => Steering::Named,
             (Odds::Zone, ZoneChoice::Balanced) => Steering::Pessimistic,
         };
@@ -128,7 +133,7 @@ impl Packer<'_, '_, '_> {
         totals: &mut Totals,
     ) {
         let before = self.round.sim.checkpoint();
-        let aim = if lane.steering == Steering::Named {
+        let aim = if matches!(lane.steering, Steering::Named | Steering::NamedEvenly) {
             Aim::Named
         } else {
             Aim::Expected
@@ -217,7 +222,7 @@ impl Packer<'_, '_, '_> {
                 open.sort_by_key(|zone| lane.zone_counts[*zone]);
                 vec![open.into_iter().find(|zone| self.takers(lane, *zone) > 0)?]
             }
-            Steering::Pessimistic => self.worst_route(lane)?,
+            Steering::Pessimistic | Steering::NamedEvenly => self.route(lane)?,
         };
         let largest = &self.round.accounts[lane.account].forecast.largest;
         totals.add(largest, zones.len() as u32 - 1);
@@ -237,8 +242,9 @@ impl Packer<'_, '_, '_> {
             .collect()
     }
 
-    /// The cloud launches into a thinnest zone, and how it breaks ties is not known.
-    fn worst_route(&mut self, lane: &mut Lane) -> Option<Vec<usize>> {
+    /// The way to a zone that takes a pod, filling thinner zones first. Where the cloud picks, it
+    /// may fill equally thin ones first too.
+    fn route(&mut self, lane: &mut Lane) -> Option<Vec<usize>> {
         let open = self.open_zones(lane);
         let takers: Vec<usize> = (0..lane.zone_counts.len())
             .map(|zone| {
@@ -254,10 +260,10 @@ impl Packer<'_, '_, '_> {
             .copied()
             .filter(|zone| takers[*zone] > 0)
             .min_by_key(|zone| (lane.zone_counts[*zone], takers[*zone]))?;
-        let level = lane.zone_counts[goal];
+        let level = lane.zone_counts[goal] + u32::from(lane.steering == Steering::Pessimistic);
         let detour = |zone: &usize| {
             if takers[*zone] == 0 {
-                (level + 1).saturating_sub(lane.zone_counts[*zone])
+                level.saturating_sub(lane.zone_counts[*zone])
             } else {
                 0
             }

@@ -17,6 +17,8 @@ use crate::{
 
 /// Beyond this many, a restart gives the rest a fresh wait: the Lease must stay small.
 const MAX_STORED_INSTANCES: usize = 20;
+/// A node is seen within this of its creation, unless it has been waiting in a pool.
+const JUST_REGISTERED: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +27,14 @@ pub(crate) struct Roll {
     #[serde(serialize_with = "first_few")]
     unregistered: BTreeMap<InstanceId, Time>,
     failing: Option<Failing>,
+    #[serde(skip)]
+    last_called: Option<Time>,
+    /// Nodes that are starting for a second time, as they do out of a warm pool, and since when.
+    #[serde(
+        serialize_with = "first_few",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
+    waking: BTreeMap<InstanceId, Time>,
     /// How far each instance that has had a node got.
     #[serde(skip)]
     reached: FxHashMap<InstanceId, Reached>,
@@ -35,7 +45,8 @@ pub(crate) struct Roll {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reached {
-    Starting,
+    /// Since when.
+    Starting(Time),
     Usable,
     NeverStarted,
 }
@@ -63,6 +74,7 @@ impl Roll {
         Self {
             unregistered: self.unregistered.clone(),
             failing: self.failing.clone(),
+            waking: self.waking.clone(),
             ..Self::default()
         }
     }
@@ -111,6 +123,8 @@ impl Ledger {
         let mut before = Roll {
             unregistered: std::mem::take(&mut self.roll.unregistered),
             reached: std::mem::take(&mut self.roll.reached),
+            waking: std::mem::take(&mut self.roll.waking),
+            last_called: self.roll.last_called.replace(round.now),
             ..Roll::default()
         };
         let mut members = Vec::with_capacity(group.instances.len());
@@ -172,19 +186,37 @@ impl Ledger {
             self.roll.failing = None;
             self.settle(instance.weight);
         }
-        let deadline = node.created + round.settings.health.startup_time(group);
+        // A node from before its instance was in service has been waiting in a pool.
+        let out_of_service = before.last_called.or(self.order.and(self.last_grown));
+        let woke = out_of_service.is_some_and(|time| time.since(node.created) > JUST_REGISTERED);
+        let started = match earlier {
+            Some(Reached::Starting(since)) => since,
+            None if woke => before
+                .waking
+                .get(&instance.id)
+                .copied()
+                .unwrap_or(round.now),
+            _ => before
+                .waking
+                .get(&instance.id)
+                .copied()
+                .unwrap_or(node.created),
+        };
+        let deadline = started + round.settings.health.startup_time(group);
         let usable = round.settings.taints.is_usable(node);
         let reached = match earlier {
             _ if usable => Reached::Usable,
-            Some(Reached::Usable) => Reached::Usable,
-            _ if round.now < deadline => Reached::Starting,
+            Some(reached @ (Reached::Usable | Reached::NeverStarted)) => reached,
+            _ if round.now < deadline => Reached::Starting(started),
             _ => Reached::NeverStarted,
         };
-        if (earlier, reached) == (Some(Reached::Starting), Reached::NeverStarted)
-            && self
-                .backoffs
-                .in_force(round.now)
-                .all(|backoff| backoff.zone.is_some())
+        if matches!(
+            (earlier, reached),
+            (Some(Reached::Starting(_)), Reached::NeverStarted)
+        ) && self
+            .backoffs
+            .in_force(round.now)
+            .all(|backoff| backoff.zone.is_some())
         {
             self.set_back(round, group, None, 1, Setback::NotStarting);
         }
@@ -193,7 +225,10 @@ impl Ledger {
             Stage::Draining
         } else if usable {
             Stage::Ready
-        } else if reached == Reached::Starting {
+        } else if reached == Reached::Starting(started) {
+            if started.since(node.created) > JUST_REGISTERED {
+                self.roll.waking.insert(instance.id.clone(), started);
+            }
             round.wake_at(deadline);
             Stage::Starting
         } else {

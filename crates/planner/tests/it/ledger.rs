@@ -183,3 +183,23 @@ fn unreadable_state_is_refused_by_name() {
         Err(RestoreError::Malformed(_))
     ));
 }
+
+#[test]
+fn an_old_node_out_of_a_warm_pool_is_arriving() {
+    let mut world = two_groups(|_| {});
+    let node = world.join("a", "z");
+    node.ready = false;
+    node.taints
+        .push(Taint::new(keys::UNREACHABLE_TAINT, "", Effect::NoSchedule));
+    world.group("a").instances[0].state = InstanceState::Warm;
+    world.wait(86_400);
+    world.pend("web", 1, cpu("2"));
+    assert_eq!(world.step(), ["a +1"]);
+    world.group("a").instances[0].state = InstanceState::Starting;
+    assert_eq!(world.step(), NOTHING);
+    world.restart();
+    world.wait(899);
+    assert_eq!(world.step(), NOTHING);
+    world.wait(1);
+    assert_eq!(world.step(), ["b +1"]);
+}

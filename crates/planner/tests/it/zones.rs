@@ -109,3 +109,20 @@ fn hoping_for_one_machine_type_is_bounded() {
         ["1: 1 only some instance types fit (c8) and the cloud chose others"]
     );
 }
+
+#[test]
+fn a_named_launch_leaves_nothing_for_the_cloud_to_rebalance() {
+    for (rebalances, expected) in [
+        (false, &["a +1 in y"][..]),
+        (true, &["a +2 in x", "a +1 in y"]),
+    ] {
+        let mut world = World::new([Group {
+            zone_choice: ZoneChoice::Named,
+            ..group("a", 2, &["x", "y"])
+        }]);
+        world.group("a").conditions.rebalances_zones = rebalances;
+        (0..2).for_each(|_| assert!(world.add_full_node("a", "y").ready));
+        world.pend("db", 1, in_zone("y"));
+        assert_eq!(world.step(), expected);
+    }
+}
