@@ -5,7 +5,7 @@ use std::time::Duration;
 use plimsoll_model::{Group, Growth, Name, Resized, WriteError, ZoneChoice};
 use tokio::time::Instant;
 
-use super::{Writer, reads_disagree};
+use super::{Writer, has_overshot, level, surplus};
 use crate::{
     api::{Failure, Kind, Launched},
     ledger::{Trace, Write},
@@ -44,7 +44,7 @@ impl Writer<'_> {
                 "the group's launches are suspended".into(),
             ));
         }
-        let floor = self.inspect(|tracked| tracked.ledger.floor().max(tracked.read.desired));
+
         match &growth.zone {
             _ if growth.units == 0 => Ok(Resized {
                 from: to,
@@ -58,8 +58,15 @@ impl Writer<'_> {
                 self.launch(&group, growth.units, zone).await
             }
             Some(_) if group.launch.zones.len() > 1 => Err(WriteError::Stale),
-            _ if to < floor => Err(reads_disagree(floor)),
-            _ => self.set_desired(group.desired, to).await,
+            _ => {
+                let to = if has_overshot(&group) && growth.units < surplus(&group) {
+                    level(&group)?
+                } else {
+                    to
+                };
+                self.check_floor(to)?;
+                self.set_desired(group.desired, to).await
+            }
         }
     }
 

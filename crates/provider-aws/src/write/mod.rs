@@ -13,7 +13,7 @@ pub use self::withdraw::Shield;
 use crate::{
     AwsProvider,
     api::{Action, Failure, Priority},
-    ledger::{Trace, Write},
+    ledger::{LAG, Trace, Write},
     record::Activity,
     state::Tracked,
 };
@@ -83,6 +83,16 @@ impl Writer<'_> {
             .ok_or_else(|| unmanaged(&self.name))
     }
 
+    /// Refuses an absolute size that could be below the real one.
+    fn check_floor(&self, size: u32) -> Result<(), WriteError> {
+        let floor = self.inspect(|tracked| tracked.ledger.floor().max(tracked.read.desired));
+        if size < floor {
+            Err(reads_disagree(floor))
+        } else {
+            Ok(())
+        }
+    }
+
     /// The group as a fresh read shows it, if it may be written to.
     async fn read(&mut self) -> Result<Arc<Group>, WriteError> {
         self.read_at(Priority::BeforeWrite).await?;
@@ -112,6 +122,27 @@ impl Writer<'_> {
         if group.conditions.writes_frozen {
             return Err(WriteError::Unavailable(
                 "the outcome of an earlier write is not yet known".into(),
+            ));
+        }
+        Ok(group)
+    }
+
+    /// As [`Self::read`], unless activities show that it lags and hides new instances.
+    async fn read_with_latest_launches(&mut self) -> Result<Arc<Group>, WriteError> {
+        let (activities, now) = (self.activities().await?, self.provider.clock.now());
+        let group = self.read().await?;
+        let mut launched = activities
+            .iter()
+            .filter(|activity| now.since(activity.at) < LAG)
+            .filter_map(Activity::launches);
+        if launched.any(|id| {
+            group
+                .instances
+                .iter()
+                .all(|instance| instance.id.as_str() != id)
+        }) {
+            return Err(WriteError::Unavailable(
+                "reads have yet to show an instance that was just launched".into(),
             ));
         }
         Ok(group)
@@ -209,6 +240,30 @@ impl Writer<'_> {
         }
         Ok(resized)
     }
+}
+
+/// Units that instances fill beyond desired capacity.
+fn surplus(group: &Group) -> u32 {
+    let filled = group
+        .active()
+        .map(|instance| instance.weight)
+        .fold(0, u32::saturating_add);
+    filled.saturating_sub(group.desired)
+}
+
+/// Whether weights explain its surplus. A greater one is a refresh, a rebalance or a scale-in.
+fn has_overshot(group: &Group) -> bool {
+    let surplus = surplus(group);
+    surplus > 0 && group.active().any(|instance| instance.weight > surplus)
+}
+
+/// The size that its instances fill. At any less, the next change lets AWS end a light one.
+fn level(group: &Group) -> Result<u32, WriteError> {
+    let filled =
+        Some(group.desired.saturating_add(surplus(group))).filter(|filled| *filled <= group.max);
+    filled.ok_or_else(|| {
+        WriteError::Refused("a heavy instance has taken the group past its maximum size".into())
+    })
 }
 
 fn reads_disagree(read: u32) -> WriteError {

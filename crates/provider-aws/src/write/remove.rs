@@ -1,10 +1,10 @@
 //! Ending one named instance, once.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Removal, Resized, WriteError};
 
-use super::Writer;
+use super::{Writer, has_overshot, level, surplus};
 use crate::{
     api::Priority,
     ledger::{LAG, Trace, Write},
@@ -13,19 +13,22 @@ use crate::{
 /// Removals come in bursts, and write no absolute size, so those in one burst share a read.
 const SHARED_READ: Duration = Duration::from_secs(1);
 
+/// How to end an instance so that AWS finds no surplus to end others for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Manner {
+    KeepSize,
+    Decrement,
+    /// First raise desired capacity to what the instances already fill.
+    LevelAt(u32),
+}
+
 impl Writer<'_> {
     pub async fn remove(
         &mut self,
         id: &InstanceId,
         removal: Removal,
     ) -> Result<Resized, WriteError> {
-        if self
-            .last_read
-            .is_none_or(|began| began.elapsed() >= SHARED_READ)
-        {
-            self.read_at(Priority::BeforeWrite).await?;
-        }
-        let group = self.shown()?;
+        let group = self.read_for_removal().await?;
         let unchanged = Resized {
             from: group.desired,
             to: group.desired,
@@ -43,49 +46,75 @@ impl Writer<'_> {
             _ => return Ok(unchanged),
         };
         self.writable()?;
-        check(&group, instance, removal)?;
+        let manner = manner(&group, instance, removal)?;
         if self.ended_by_last_leader(id).await? {
             return Err(WriteError::Unavailable(format!(
                 "{id} is already being terminated, and reads have yet to show it"
             )));
         }
+        let to = match manner {
+            Manner::KeepSize => self.terminate(instance, group.desired, false).await?,
+            Manner::Decrement => self.terminate(instance, group.desired, true).await?,
+            Manner::LevelAt(filled) => {
+                self.check_floor(filled)?;
+                self.set_desired(group.desired, filled).await?;
+                self.terminate(instance, filled, true).await?
+            }
+        };
+        Ok(Resized { to, ..unchanged })
+    }
+
+    async fn read_for_removal(&mut self) -> Result<Arc<Group>, WriteError> {
+        let known = self.shown()?;
+        let listed = known.launch.machines.iter().map(|machine| machine.weight);
+        let mut weights = listed.chain(known.active().map(|instance| instance.weight));
+        let first = weights.next();
+        if weights.any(|weight| Some(weight) != first) {
+            // An instance that the read hides may have overshot.
+            return self.read_with_latest_launches().await;
+        }
+        if self
+            .last_read
+            .is_none_or(|began| began.elapsed() >= SHARED_READ)
+        {
+            self.read_at(Priority::BeforeWrite).await?;
+        }
+        self.shown()
+    }
+
+    /// Gives the desired capacity afterwards.
+    async fn terminate(
+        &mut self,
+        instance: &Instance,
+        from: u32,
+        decrement: bool,
+    ) -> Result<u32, WriteError> {
         self.provider.check_fence()?;
-        let shrinks = removal == Removal::Shrink;
-        let to = group
-            .desired
-            .saturating_sub(if shrinks { instance.weight } else { 0 });
+        let to = from.saturating_sub(if decrement { instance.weight } else { 0 });
         let write = Write {
-            from: group.desired,
+            from,
             to,
-            trace: Trace::Ended(id.to_string()),
+            trace: Trace::Ended(instance.id.to_string()),
         };
         let result = self
-            .send(&write, self.provider.api.terminate(id.as_str(), shrinks))
+            .send(
+                &write,
+                self.provider.api.terminate(instance.id.as_str(), decrement),
+            )
             .await;
         if result
             .as_ref()
             .is_err_and(|failure| failure.message.contains("No managed instance found"))
         {
-            self.conclude(
-                Write {
-                    to: group.desired,
-                    ..write
-                },
-                Ok(()),
-            )
-            .await?;
-            return Ok(unchanged);
+            return Ok(self.conclude(Write { to: from, ..write }, Ok(())).await?.to);
         }
-        let resized = self.conclude(write, result).await?;
-        if shrinks && instance.weight > 1 {
+        self.conclude(write, result).await?;
+        if decrement && instance.weight > 1 {
             // AWS does not say whether desired capacity falls by the weight or by one.
             self.read_back().await;
-            return Ok(Resized {
-                to: self.shown().map_or(to, |group| group.desired),
-                ..resized
-            });
+            return Ok(self.shown().map_or(to, |group| group.desired));
         }
-        Ok(resized)
+        Ok(to)
     }
 
     /// The ledger knows nothing of another process's last writes, and reads may not show them yet.
@@ -104,42 +133,49 @@ impl Writer<'_> {
     }
 }
 
-fn check(group: &Group, instance: &Instance, removal: Removal) -> Result<(), WriteError> {
+fn manner(group: &Group, instance: &Instance, removal: Removal) -> Result<Manner, WriteError> {
+    let refuse = |why: String| Err(WriteError::Refused(why));
     if !matches!(
         instance.state,
         InstanceState::Starting | InstanceState::Running
     ) {
-        return Err(WriteError::Refused(format!(
+        return refuse(format!(
             "{} is on standby, in a warm pool or under repair",
             instance.id
-        )));
+        ));
     }
-    if removal == Removal::Replace {
-        return Ok(());
-    }
-    if group.desired <= group.min || group.desired.saturating_sub(instance.weight) < group.min {
-        return Err(WriteError::Refused(format!(
-            "the group would fall below its minimum size, {}",
-            group.min
-        )));
-    }
-    // AWS is about to pick a victim, and after a decrement it still would, perhaps not this one.
-    let filled: u64 = group
-        .active()
-        .map(|instance| u64::from(instance.weight))
-        .sum();
-    let heaviest = group
-        .active()
-        .map(|instance| instance.weight)
-        .max()
-        .unwrap_or(1);
-    let exposed = group
-        .active()
-        .any(|other| !other.protected && other.id != instance.id);
-    if exposed && filled >= u64::from(group.desired) + u64::from(heaviest) {
+    let surplus = surplus(group);
+    let keeps_size = removal == Removal::Replace || surplus >= instance.weight;
+    let left = if keeps_size {
+        surplus.saturating_sub(instance.weight)
+    } else {
+        surplus
+    };
+    let exposed = |surplus| {
+        group
+            .active()
+            .any(|other| other.id != instance.id && !other.protected && other.weight <= surplus)
+    };
+    if exposed(surplus) && !has_overshot(group) {
         return Err(WriteError::Unavailable(
             "the group has more instances than it desires, and AWS is adjusting it".into(),
         ));
     }
-    Ok(())
+    let from = if exposed(left) {
+        level(group)?
+    } else {
+        group.desired
+    };
+    if keeps_size && from == group.desired {
+        Ok(Manner::KeepSize)
+    } else if from <= group.min || from.saturating_sub(instance.weight) < group.min {
+        refuse(format!(
+            "the group would fall below its minimum size, {}",
+            group.min
+        ))
+    } else if from == group.desired {
+        Ok(Manner::Decrement)
+    } else {
+        Ok(Manner::LevelAt(from))
+    }
 }

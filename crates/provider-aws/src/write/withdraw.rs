@@ -8,12 +8,8 @@ use std::{collections::BTreeSet, time::Duration};
 use plimsoll_model::{Group, InstanceState, Resized, Withdrawal, WriteError};
 use tokio::time::Instant;
 
-use super::{Writer, reads_disagree};
-use crate::{
-    AwsProvider,
-    ledger::LAG,
-    record::{Activity, Asg},
-};
+use super::{Writer, reads_disagree, surplus};
+use crate::{AwsProvider, api::Action, record::Asg};
 
 /// Long enough for a launch under way to land, and for reads to show it.
 const SHIELD_LASTS: Duration = Duration::from_secs(120);
@@ -36,18 +32,7 @@ impl Shield {
 
 impl Writer<'_> {
     pub async fn withdraw(&mut self, withdrawal: &Withdrawal) -> Result<Resized, WriteError> {
-        let launched = self.launched_lately().await?;
-        let mut group = self.read().await?;
-        if launched.iter().any(|id| {
-            group
-                .instances
-                .iter()
-                .all(|instance| instance.id.as_str() != id)
-        }) {
-            return Err(WriteError::Unavailable(
-                "reads have yet to show an instance that was just launched".into(),
-            ));
-        }
+        let mut group = self.read_with_latest_launches().await?;
         let exposed = self.exposed(&group, withdrawal)?;
         if !exposed.is_empty() {
             self.raise_shield(&exposed).await?;
@@ -62,18 +47,6 @@ impl Writer<'_> {
         }
         self.set_desired(group.desired, group.desired - withdrawal.units)
             .await
-    }
-
-    /// A read that lags hides instances, and shows the demand that they fill as unfilled.
-    async fn launched_lately(&self) -> Result<Vec<String>, WriteError> {
-        let (activities, now) = (self.activities().await?, self.provider.clock.now());
-        let recent = activities
-            .iter()
-            .filter(|activity| now.since(activity.at) < LAG);
-        Ok(recent
-            .filter_map(Activity::launches)
-            .map(String::from)
-            .collect())
     }
 
     /// The busy instances that must first be protected, if the withdrawal can be made at all.
@@ -142,7 +115,7 @@ impl Writer<'_> {
             });
         });
         let result = self.provider.api.protect(&self.name, instances, true).await;
-        if self.provider.api.is_denied(crate::api::Action::PROTECT) {
+        if self.provider.api.is_denied(Action::PROTECT) {
             self.edit(|tracked| tracked.shield = None);
         }
         Ok(result?)
@@ -156,16 +129,10 @@ impl Writer<'_> {
         else {
             return Ok(());
         };
-        let filled: u64 = group
+        if group
             .active()
-            .map(|instance| u64::from(instance.weight))
-            .sum();
-        let lightest = group
-            .active()
-            .map(|instance| instance.weight)
-            .min()
-            .unwrap_or(1);
-        if filled >= u64::from(group.desired) + u64::from(lightest) {
+            .any(|instance| instance.weight <= surplus(&group))
+        {
             return Ok(());
         }
         let in_service = group

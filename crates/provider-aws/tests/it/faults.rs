@@ -6,7 +6,7 @@ use plimsoll_provider::{Provider, Scope};
 
 use crate::rig::*;
 
-const SEEDS: u64 = 24;
+const SEEDS: u64 = 30;
 
 async fn act(rig: &Rig, rng: &mut fastrand::Rng, all_ids: &[plimsoll_model::InstanceId]) {
     // Any outcome is allowed here; only what reaches the account is judged.
@@ -75,11 +75,11 @@ async fn no_write_lowers_the_size_or_ends_an_instance_twice() {
     for seed in 0..SEEDS {
         let mut rng = fastrand::Rng::with_seed(seed);
         let quirks = serde_json::to_string(&Quirks::random(&mut rng)).unwrap();
-        let weight = 1 + seed % 2;
+        let [first, second] = [[1, 1], [2, 2], [1, 3]][seed as usize % 3];
         let rig = Rig::new(&format!(
             "{{deniedActions: [], quirks: {quirks}, timing: {{call: 100ms}}, groups: {{a: {{desired: 6, max: 40, terminateHook: 5m,
               zones: [eu-central-1a, eu-central-1b], suspendedProcesses: [AZRebalance],
-              mixedInstancesPolicy: {{overrides: [{{instanceType: m5.large, weightedCapacity: {weight}}}]}}}}}}}}"
+              mixedInstancesPolicy: {{onDemandPercentageAboveBaseCapacity: 0, overrides: [{{instanceType: m5.large, weightedCapacity: {first}}}, {{instanceType: m5.xlarge, weightedCapacity: {second}}}]}}}}}}}}"
         ))
         .await;
         let mut all_ids = rig.ids();

@@ -124,6 +124,35 @@ async fn a_weighted_removal_reports_whichever_decrement_aws_makes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_removal_from_a_group_that_overshot_costs_no_other_instance() {
+    // Two instances weigh 1 and the third, which overshoots desired capacity by 2, weighs 3.
+    for (victim, max, expected) in [
+        ("m5.large", 9, Some(4)),
+        ("m5.xlarge", 9, Some(2)),
+        ("m5.xlarge", 4, None),
+    ] {
+        let overrides = "[{instanceType: m5.large, weightedCapacity: 1}, {instanceType: m5.xlarge, weightedCapacity: 3}]";
+        let rig = Rig::new(&format!("groups: {{a: {{desired: 2, max: {max}, mixedInstancesPolicy: {{overrides: {overrides}}}}}}}")).await;
+        rig.event("noCapacity: {instanceType: m5.large}");
+        rig.grow(1, None).await.unwrap();
+        rig.poll_for(60).await;
+        let id = rig
+            .a()
+            .active()
+            .find(|instance| instance.machine_type.as_deref() == Some(victim))
+            .unwrap()
+            .id
+            .clone();
+        assert_eq!(
+            rig.shrink(&id).await.ok().map(|resized| resized.to),
+            expected
+        );
+        rig.poll_for(60).await;
+        assert_eq!(rig.ids().len(), if expected.is_some() { 2 } else { 3 });
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_write_that_times_out_is_settled_by_reading() {
     let rig = Rig::new(FIVE).await;
     rig.event("writeTimesOut: {count: 2}");
