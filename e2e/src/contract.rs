@@ -20,14 +20,16 @@ use crate::replay::emulated::Admin;
 
 const SPEC: &str = "
 timing: {reaction: 0s, pending: 0s, terminating: 0s}
+deniedActions: []
 groups:
   contract-linux:
     min: 1
     max: 6
     tags: {team: red}
+    # moto cannot launch from a later version that has user data.
     launchTemplate:
-      - {instanceType: m5.large}
-      - {instanceType: c5.xlarge, userData: 'echo <hello> & goodbye', disks: [{sizeGiB: 80}]}
+      - {instanceType: m5.large, userData: 'echo <hello> & goodbye'}
+      - {instanceType: c5.xlarge, disks: [{sizeGiB: 80}]}
   contract-windows:
     tags: {team: blue}
     launchTemplateVersion: $Default
