@@ -3,8 +3,9 @@
 //! [`suite`] chooses the scenarios and reports on them, [`rig`] sets a [`stage`] for each, and
 //! the replay plays it there. [`difftest`] compares the simulator with the real scheduler.
 
-pub mod difftest;
+pub mod bench;
 pub mod contract;
+pub mod difftest;
 pub mod faults;
 pub mod replay;
 pub mod rig;

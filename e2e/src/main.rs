@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use plimsoll_e2e::{difftest, faults};
 use plimsoll_e2e::suite::{self, UsageError};
+use plimsoll_e2e::{difftest, faults};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Parser)]
@@ -16,6 +16,9 @@ enum Task {
     /// Compare the simulator's verdicts with the real kube-scheduler's
     #[command(bin_name = "cargo xtask difftest")]
     Difftest(difftest::Args),
+    /// Measure an autoscaler from outside; `cargo xtask bench micro` runs the criterion benchmarks
+    #[command(bin_name = "cargo xtask bench")]
+    Bench(plimsoll_e2e::bench::Args),
     /// Put the built binary through failures of leaders, permissions, the API server and AWS
     #[command(bin_name = "cargo xtask faults")]
     Faults(faults::Args),
@@ -41,6 +44,7 @@ async fn run_until_interrupted(task: Task) -> Result<ExitCode> {
         match task {
             Task::Replay(args) => Box::pin(suite::run(args)).await,
             Task::Faults(args) => Box::pin(faults::run(args)).await,
+            Task::Bench(args) => Box::pin(plimsoll_e2e::bench::run(args)).await,
             Task::Difftest(args) => difftest::run(args).await,
         }
     };

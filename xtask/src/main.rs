@@ -1,6 +1,7 @@
 //! Every developer command. It links neither kube nor the AWS SDK, so it builds in seconds and
 //! hands the real work to other binaries of the workspace.
 
+mod bench;
 mod image;
 mod instance_table;
 mod workspace;
@@ -27,6 +28,8 @@ enum Task {
     Difftest(Forwarded),
     /// Check the promises over seeded random scenarios
     Soak(Forwarded),
+    /// Measure speed and memory
+    Bench(Forwarded),
     /// Build the container image
     Image(image::Args),
     /// Regenerate the built-in table of EC2 instance types
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Task::Faults(Forwarded { args }) => e2e("faults", &args),
         Task::Difftest(Forwarded { args }) => difftest(&args),
         Task::Soak(Forwarded { args }) => soak(&args),
+        Task::Bench(Forwarded { args }) => bench::bench(&args),
         Task::Image(args) => image::run(&args),
         Task::InstanceTable(args) => instance_table::run(&args),
     };
