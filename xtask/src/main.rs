@@ -4,6 +4,7 @@
 mod bench;
 mod image;
 mod instance_table;
+mod new_provider;
 mod workspace;
 
 use std::ffi::OsString;
@@ -30,6 +31,8 @@ enum Task {
     Soak(Forwarded),
     /// Measure speed and memory
     Bench(Forwarded),
+    /// Start a crate for another cloud, wired into the controller
+    NewProvider(new_provider::Args),
     /// Build the container image
     Image(image::Args),
     /// Regenerate the built-in table of EC2 instance types
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Task::Difftest(Forwarded { args }) => difftest(&args),
         Task::Soak(Forwarded { args }) => soak(&args),
         Task::Bench(Forwarded { args }) => bench::bench(&args),
+        Task::NewProvider(args) => new_provider::create(&args),
         Task::Image(args) => image::run(&args),
         Task::InstanceTable(args) => instance_table::run(&args),
     };

@@ -79,42 +79,29 @@ pub(crate) fn withdraw(pool: &Pool, withdrawal: &Withdrawal) -> Result<Step, Wri
     }
 }
 
+/// One removal at a time: with two Machines marked and replicas lowered for one, either could go.
 fn shrink(pool: &Pool, chosen: &[&Machine]) -> Result<Step, WriteError> {
-    let is_chosen = |machine: &Machine| chosen.iter().any(|other| other.id == machine.id);
-    let others: Vec<_> = pool
+    let other = pool
         .marked()
-        .filter(|machine| !is_chosen(machine))
-        .collect();
-    // What is left of the surplus once the other marked Machines have gone.
-    let spare = pool.surplus() - others.len() as i64;
-    if pool.rolling {
-        Err(WriteError::Unavailable(
+        .find(|machine| chosen.iter().all(|ours| ours.id != machine.id));
+    match other {
+        _ if pool.rolling => Err(WriteError::Unavailable(
             "the group is in a rolling update".into(),
-        ))
-    } else if pool.surplus() < 0 {
-        Ok(Step::Wait("the controller has yet to create every Machine"))
-    } else if let Some(rival) = others
-        .iter()
-        .find(|other| spare < 0 && other.mark == Mark::Foreign)
-    {
-        refused(format!(
+        )),
+        _ if pool.surplus() != 0 => Ok(Step::Wait(
+            "the controller has yet to match Machines to replicas",
+        )),
+        // Left by a removal that was cut off. That Machine may be busy again.
+        Some(stale) if stale.mark == Mark::Own => Ok(Step::Unmark(stale.id.clone())),
+        Some(rival) => refused(format!(
             "Machine {} is marked for deletion by someone else, and could go in its place",
             rival.id
-        ))
-    } else if let Some(stale) = others.first().filter(|_| pool.surplus() == 0) {
-        // Left by a removal that was cut off. That Machine may be busy again.
-        Ok(Step::Unmark(stale.id.clone()))
-    } else if spare < 0 {
-        Ok(Step::Wait(
-            "the controller has yet to remove a marked Machine",
-        ))
-    } else {
-        let lowering = lower(
-            pool,
-            u32::try_from(chosen.len() as i64 - spare).unwrap_or(0),
-        )?;
-        let unmarked = chosen.iter().find(|machine| machine.mark == Mark::None);
-        Ok(unmarked.map_or(lowering, |machine| Step::Mark(machine.id.clone())))
+        )),
+        None => {
+            let lowering = lower(pool, chosen.len() as u32)?;
+            let unmarked = chosen.iter().find(|machine| machine.mark == Mark::None);
+            Ok(unmarked.map_or(lowering, |machine| Step::Mark(machine.id.clone())))
+        }
     }
 }
 
@@ -207,7 +194,6 @@ mod tests {
             (2, "a* b c", "Done"),
             (2, "a*- b c", "Done"),
             (2, "b c", "Done"),
-            (2, "a* b* c", "SetReplicas(1)"),
             (3, "a! b c", "SetReplicas(2)"),
         ];
         check(&cases, |pool| remove(pool, &"a".into(), Removal::Shrink));
@@ -220,6 +206,8 @@ mod tests {
             (3, "a* b* c", "Unmark(InstanceId(\"b\"))"),
             (3, "a* b! c", "someone else"),
             (3, "a b* c* d", "Wait"),
+            (2, "a b* c", "Wait"),
+            (2, "a b c", "Wait"),
             (4, "a* b c", "Wait"),
             (3, "a* b- c", "Wait"),
             (1, "a", "minimum"),

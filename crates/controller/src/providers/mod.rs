@@ -4,6 +4,8 @@
 mod aws;
 #[cfg(feature = "fake")]
 mod fake;
+#[cfg(feature = "machines")]
+mod machines;
 
 use std::{pin::Pin, sync::Arc};
 
@@ -25,6 +27,16 @@ const BACKENDS: &[Backend] = &[
     Backend {
         name: "fake",
         connect: |wiring| Box::pin(fake::connect(wiring)),
+    },
+    #[cfg(feature = "machines")]
+    Backend {
+        name: "clusterapi",
+        connect: |wiring| Box::pin(machines::cluster_api(wiring)),
+    },
+    #[cfg(feature = "machines")]
+    Backend {
+        name: "mcm",
+        connect: |wiring| Box::pin(machines::mcm(wiring)),
     },
 ];
 

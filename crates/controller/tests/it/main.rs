@@ -3,6 +3,8 @@
 #![cfg(all(feature = "fake", feature = "simulate"))]
 
 mod live;
+#[cfg(feature = "machines")]
+mod machines;
 mod process;
 mod usage;
 mod why;

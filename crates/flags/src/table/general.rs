@@ -30,7 +30,7 @@ pub(super) const CONNECTION: &[Flag] = &[
         "Without `--cloud-config`, find the management cluster by the pod's service account, not by `--kubeconfig`.",
         |c, v| set(&mut c.cloud.clusterapi_config_authoritative, v)),
     honoured("kubeconfig", Text, "",
-        "The kubeconfig file. Without it: `--kubernetes`, then `KUBECONFIG` or `~/.kube/config`, then the pod's service account.",
+        "The kubeconfig file. Without it: `--kubernetes`, then `KUBECONFIG`, then the pod's service account, then `~/.kube/config`.",
         |c, v| set(&mut c.kube.kubeconfig, v)),
     honoured("kubernetes", Text, "",
         "The API server's URL.",
