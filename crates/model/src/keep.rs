@@ -122,6 +122,10 @@ pub enum Blocker {
     /// The Eviction API refuses a pod that more than one budget selects.
     SeveralBudgets,
     SoleReplica,
+    /// A node had to be bought for its workload just after that was last moved.
+    Rebounded {
+        until: Time,
+    },
 }
 
 /// What a pause in scale-down follows.
@@ -266,6 +270,7 @@ impl Blocker {
             ),
             Self::Budget { .. } => "add replicas, or loosen the budget".into(),
             Self::SeveralBudgets => "make only one budget select the pod".into(),
+            Self::Rebounded { .. } => "wait; if it recurs, lower the utilization threshold".into(),
             Self::SoleReplica => format!("add a replica, or {SAFE}"),
         }
     }
@@ -372,6 +377,10 @@ impl fmt::Display for Blocker {
             Self::SeveralBudgets => {
                 f.write_str("is under several disruption budgets, so it cannot be evicted")
             }
+            Self::Rebounded { until } => write!(
+                f,
+                "is left alone until {until}, as its workload needed a new node when last moved"
+            ),
             Self::SoleReplica => f.write_str("is its workload's only ready replica"),
         }
     }

@@ -140,3 +140,17 @@ variants:
         for: 55s
       - wait: 1m
     expect: {groups: {general: {desired: 1}}, pods: {ledger: {evicted: 2}, web: {evicted: 1}}}
+  keeps-coming-back:
+    description: A pod that tolerates every taint returns to the node that it left. The attempts grow rare.
+    flags: [--max-bulk-soft-taint-count=0]
+    without: [Deployment/ledger, PodDisruptionBudget/ledger]
+    objects:
+      - kind: Deployment
+        metadata: {name: web}
+        spec: {template: {spec: {tolerations: [{operator: Exists}]}}}
+    aws: {groups: {general: {desired: 2}}}
+    placement:
+      database: {general-1: 1}
+      web: {general-2: 1}
+    timeline: [{wait: 2h}]
+    expect: {pods: {web: {running: 1, evicted: 5, lost: 0}}, nodes: {general-2: {present: true, tainted: false}}}

@@ -108,3 +108,8 @@ variants:
             spec: {priorityClassName: filler}
     timeline: [{wait: 1h}]
     expect: {groups: {general: {nodes: 1, bought: 1}}, pods: {filler: {running: 1}}}
+  both-kinds:
+    description: Room for pods may lie on a spare node.
+    flags: ["--headroom=nodes=1,group=general", "--headroom=pods=2,cpu=700m"]
+    timeline: [{wait: 1h}]
+    expect: {groups: {general: {nodes: 1, bought: 1}}}

@@ -316,7 +316,7 @@ impl Consolidator {
             ) {
                 let share = site.usage(scan.round).share;
                 candidates.extend(
-                    scan.candidate(site, share)
+                    scan.candidate(site, share, &departures.rebounds)
                         .ok()
                         .filter(|candidate| candidate.load.finishing.is_empty()),
                 );

@@ -27,6 +27,8 @@ pub(super) struct Departure {
     closed: Option<Time>,
     /// The pods that it set out with. Any other stops it.
     expected: BTreeSet<Uid>,
+    /// Whether it has evicted any of them.
+    pub disrupted: bool,
 }
 
 pub(super) enum Step {
@@ -105,6 +107,7 @@ impl Departure {
             owned,
             closed,
             expected: load.pods().map(|pod| pod.uid.clone()).collect(),
+            disrupted: false,
         }
     }
 
@@ -117,6 +120,7 @@ impl Departure {
             owned: Mark::read(node).removal.unwrap_or_default(),
             closed: None,
             expected: BTreeSet::new(),
+            disrupted: false,
         }
     }
 
@@ -320,6 +324,7 @@ impl Departure {
     }
 
     pub fn record(&mut self, action: &Action, outcome: &Outcome, now: Time) {
+        self.disrupted |= matches!((action, outcome), (Action::Evict { .. }, Outcome::Done));
         match (action, &mut self.step) {
             (Action::EditNode { edits, .. }, Step::Tainting(call)) if mark::closes(edits) => {
                 match outcome {

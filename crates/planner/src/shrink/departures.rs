@@ -8,6 +8,7 @@ use super::{
     departure::{Call, Departure, Halt, Step, TERMINATION_TIMEOUT, has_come},
     drain::PATIENCE,
     mark::{self, Mark},
+    rebound::{Rebounds, rest_until},
     rules::Load,
     site::{Site, Sites},
     trial::Trial,
@@ -23,6 +24,9 @@ pub(super) struct Departures {
     by_node: BTreeMap<Name, Departure>,
     /// Why each node's removal was given up, and until when it is left alone.
     setbacks: BTreeMap<Name, (String, Time)>,
+    /// How often each node's drain evicted pods for nothing.
+    strikes: BTreeMap<Name, u32>,
+    pub rebounds: Rebounds,
     last_removed: BTreeMap<GroupId, Time>,
     last_failed: BTreeMap<GroupId, Time>,
 }
@@ -117,6 +121,7 @@ impl Departures {
     ) -> Result<(), KeepReason> {
         load.unfinished().map_or(Ok(()), Err)?;
         trial.admit(round, site, &load.moving)?;
+        self.rebounds.watch(site.name(), &load.moving);
         self.by_node.insert(
             site.name().clone(),
             Departure::begin(round, site, load, cause),
@@ -130,6 +135,11 @@ impl Departures {
         let cluster = round.cluster;
         self.setbacks.retain(|node, (_, until)| {
             cluster.nodes.contains_key(node) && !has_come(round, *until)
+        });
+        self.strikes
+            .retain(|node, _| cluster.nodes.contains_key(node));
+        self.rebounds.review(round, |node| {
+            self.by_node.get(node).is_some_and(Departure::is_draining)
         });
         for name in self.by_node.keys() {
             round
@@ -154,7 +164,7 @@ impl Departures {
                 carry_on(&mut departure, round, site, trial).err()
             };
             if let Some(halt) = &halt {
-                self.give_up(round, &name, site, halt);
+                self.give_up(round, &name, site, halt, departure.disrupted);
             }
             if !((undoing || halt.is_some()) && departure.undo(round, node)) {
                 self.by_node.insert(name, departure);
@@ -162,8 +172,15 @@ impl Departures {
         }
     }
 
-    fn give_up(&mut self, round: &mut Round<'_>, node: &Name, site: Option<Site<'_>>, halt: &Halt) {
-        let (why, until) = match halt {
+    fn give_up(
+        &mut self,
+        round: &mut Round<'_>,
+        node: &Name,
+        site: Option<Site<'_>>,
+        halt: &Halt,
+        disrupted: bool,
+    ) {
+        let (why, mut until) = match halt {
             Halt::Needed(why) => (why, round.now + round.settings.scan_interval),
             Halt::Failed(why) => {
                 self.last_failed
@@ -171,6 +188,12 @@ impl Departures {
                 (why, round.now + round.settings.shrink.recheck_timeout)
             }
         };
+        if disrupted {
+            // Two such nodes would otherwise pass their pods back and forth for ever.
+            let strikes = self.strikes.entry(node.clone()).or_default();
+            until = rest_until(round, *strikes);
+            *strikes += 1;
+        }
         round.wake_at(until);
         self.setbacks.insert(node.clone(), (why.clone(), until));
         round.plan.notices.push(Notice::RemovalAbandoned {
@@ -231,7 +254,8 @@ impl Departures {
         let node = match action {
             Action::EditNode { node, .. } | Action::Evict { node, .. } => Some(node),
             Action::Terminate(termination) => termination.node.as_ref(),
-            Action::Grow(_) | Action::Withdraw(_) => None,
+            Action::Grow(purchase) => return self.rebounds.note_purchase(&purchase.pods),
+            Action::Withdraw(_) => None,
         };
         if let Some(departure) = node.and_then(|node| self.by_node.get_mut(node)) {
             departure.record(action, outcome, now);

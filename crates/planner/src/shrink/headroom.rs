@@ -98,9 +98,7 @@ fn free_nodes<'r>(
         .map(|(id, _)| id);
     real.chain(account.arriving.iter().copied())
         .chain(round.basket.nodes(index))
-        .filter(|&node| {
-            is_unused(round, node) && round.headroom.iter().all(|placed| placed.node != node)
-        })
+        .filter(|&node| is_unused(round, node))
 }
 
 /// Expendable pods do not count: they take any spare at once, and give way to any other pod.

@@ -14,6 +14,7 @@ mod headroom;
 mod homes;
 mod ledger;
 mod mark;
+mod rebound;
 mod rules;
 mod scan;
 pub(crate) mod settings;

@@ -10,6 +10,7 @@ use super::{
     departure::has_come,
     departures::cause,
     mark,
+    rebound::Rebounds,
     rules::OVERTIME,
     site::{Site, Sites},
     survey::{self, Candidate, Reasons},
@@ -38,9 +39,15 @@ impl<'a> Scan<'_, 'a> {
     }
 
     /// Checks everything about a node but its utilization and where its pods would go.
-    pub fn candidate(&mut self, site: Site<'a>, share: f64) -> Result<Candidate<'a>, KeepReason> {
+    pub fn candidate(
+        &mut self,
+        site: Site<'a>,
+        share: f64,
+        rebounds: &Rebounds,
+    ) -> Result<Candidate<'a>, KeepReason> {
         self.trial.floors.check_sizes(&site)?;
         let load = self.trial.load(self.round, &site)?;
+        rebounds.check(self.round, &load.moving)?;
         Ok(Candidate { site, load, share })
     }
 
@@ -124,7 +131,7 @@ impl Shrinker {
                 (None, None) => Err(KeepReason::Unmanaged),
                 (None, Some(_)) if scan.reasons.contains_key(node) => continue,
                 (None, Some(_)) if self.departures.contains(node) => Err(KeepReason::NotExamined),
-                (None, Some(site)) => screen_site(scan, site),
+                (None, Some(site)) => screen_site(scan, site, &self.departures.rebounds),
             };
             match verdict {
                 Ok(candidate) => candidates.push(candidate),
@@ -195,7 +202,11 @@ impl Shrinker {
     }
 }
 
-fn screen_site<'a>(scan: &mut Scan<'_, 'a>, site: Site<'a>) -> Result<Candidate<'a>, KeepReason> {
+fn screen_site<'a>(
+    scan: &mut Scan<'_, 'a>,
+    site: Site<'a>,
+    rebounds: &Rebounds,
+) -> Result<Candidate<'a>, KeepReason> {
     site.bar(scan.round).map_or(Ok(()), Err)?;
     if mark::shows_removal(site.node) {
         return Err(KeepReason::Removing {
@@ -218,5 +229,5 @@ fn screen_site<'a>(scan: &mut Scan<'_, 'a>, site: Site<'a>) -> Result<Candidate<
     overdue.into_iter().for_each(|at| scan.round.wake_at(at));
     let usage = site.usage(scan.round);
     usage.excess().map_or(Ok(()), Err)?;
-    scan.candidate(site, usage.share)
+    scan.candidate(site, usage.share, rebounds)
 }

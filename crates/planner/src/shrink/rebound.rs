@@ -1,0 +1,124 @@
+//! Drains that were followed by a purchase for the very pods they moved.
+//!
+//! The scheduler need not place pods where the simulation did. When that costs a new node, the new
+//! node is soon underused and drained in its turn, so such a workload is left alone for longer each time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use plimsoll_model::{Blocker, KeepReason, Name, ObjectKey, Owner, Pod, Time};
+
+use super::departure::has_come;
+use crate::round::Round;
+
+/// How long after a drain a purchase is put down to it.
+const AFTERMATH: Duration = Duration::from_mins(1);
+const SHORTEST_REST: Duration = Duration::from_mins(1);
+const MAX_DOUBLINGS: u32 = 7;
+/// How long after its rest a workload's record is kept.
+const MEMORY: Duration = Duration::from_hours(3);
+
+/// When a pause that begins now ends, after this many earlier ones.
+pub(super) fn rest_until(round: &Round<'_>, earlier: u32) -> Time {
+    let first = round.settings.shrink.recheck_timeout.max(SHORTEST_REST);
+    round.now + first.saturating_mul(1 << earlier.min(MAX_DOUBLINGS))
+}
+
+#[derive(Default)]
+pub(super) struct Rebounds {
+    drains: BTreeMap<Name, Watch>,
+    /// Pods that nodes have been bought for since the last review.
+    bought_for: Vec<ObjectKey>,
+    records: BTreeMap<Owner, Record>,
+}
+
+struct Watch {
+    moved: BTreeSet<Owner>,
+    ended: Option<Time>,
+}
+
+struct Record {
+    strikes: u32,
+    until: Time,
+}
+
+impl Rebounds {
+    pub fn watch(&mut self, node: &Name, moving: &[&Pod]) {
+        let moved: BTreeSet<_> = moving
+            .iter()
+            .filter_map(|pod| pod.policy.owner.clone())
+            .collect();
+        if !moved.is_empty() {
+            self.drains
+                .insert(node.clone(), Watch { moved, ended: None });
+        }
+    }
+
+    pub fn note_purchase(&mut self, pods: &[ObjectKey]) {
+        if !self.drains.is_empty() {
+            self.bought_for.extend_from_slice(pods);
+        }
+    }
+
+    pub fn review(&mut self, round: &mut Round<'_>, is_draining: impl Fn(&Name) -> bool) {
+        let (cluster, now) = (round.cluster, round.now);
+        let owners: BTreeSet<&Owner> = self
+            .bought_for
+            .drain(..)
+            .filter_map(|key| cluster.pods.get(&key)?.policy.owner.as_ref())
+            .collect();
+        for (node, watch) in &mut self.drains {
+            for owner in watch.moved.extract_if(.., |owner| owners.contains(owner)) {
+                let strikes = self.records.get(&owner).map_or(0, |record| record.strikes);
+                self.records.insert(
+                    owner,
+                    Record {
+                        strikes: strikes + 1,
+                        until: rest_until(round, strikes),
+                    },
+                );
+            }
+            if !is_draining(node) {
+                watch.ended.get_or_insert(now);
+            }
+        }
+        let is_over = |_: &Name, watch: &mut Watch| {
+            watch
+                .ended
+                .is_some_and(|at| has_come(round, at + AFTERMATH))
+        };
+        // What is still listed moved without harm, which makes up for one time that it did not.
+        for owner in self
+            .drains
+            .extract_if(.., is_over)
+            .flat_map(|(_, watch)| watch.moved)
+        {
+            self.records
+                .entry(owner)
+                .and_modify(|record| record.strikes = record.strikes.saturating_sub(1));
+        }
+        self.records.retain(|_, record| now < record.until + MEMORY);
+    }
+
+    /// Fails with the first pod whose workload is being left alone.
+    pub fn check(&self, round: &mut Round<'_>, moving: &[&Pod]) -> Result<(), KeepReason> {
+        for pod in moving {
+            let record = pod
+                .policy
+                .owner
+                .as_ref()
+                .and_then(|owner| self.records.get(owner));
+            if let Some(&Record { until, .. }) =
+                record.filter(|record| !has_come(round, record.until))
+            {
+                return Err(KeepReason::Blocked {
+                    pod: pod.key.clone(),
+                    by: Blocker::Rebounded { until },
+                });
+            }
+        }
+        Ok(())
+    }
+}
