@@ -118,9 +118,7 @@ impl Elector {
         match self.hold(Some(state)).await {
             Ok(()) if self.shared.may_write() => Ok(()),
             Ok(()) => Err(ApiError::Failed("the lease has been lost".into())),
-            Err(error) => Err(ApiError::Failed(format!(
-                "saving state on the lease: {error}"
-            ))),
+            Err(error) => Err(ApiError::Failed(error.to_string())),
         }
     }
 
