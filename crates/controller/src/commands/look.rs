@@ -36,7 +36,7 @@ pub struct Sources {
 /// Where the cluster and the groups are to be read from.
 pub struct Access<'a> {
     config: &'a Config,
-    dumps: &'a [PathBuf],
+    pub dumps: &'a [PathBuf],
     /// `None` if the cluster comes from dumps.
     pub connection: Option<Connection>,
     pub provider: Arc<dyn Provider>,

@@ -8,6 +8,8 @@ mod look;
 mod plan;
 #[cfg(feature = "simulate")]
 mod simulate;
+#[cfg(feature = "simulate")]
+mod snapshot;
 mod what_if;
 
 use std::process::ExitCode;
@@ -25,6 +27,9 @@ pub enum Command {
     Explain(explain::Args),
     /// Find what is wrong with the groups, permissions and flags
     Doctor(look::Sources),
+    /// Print the cluster and its groups as a scenario, without images, commands, environment or user data
+    #[cfg(feature = "simulate")]
+    Snapshot(look::Sources),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
 }
@@ -38,6 +43,8 @@ impl Command {
             Self::Plan(args) => plan::run(&args, flags),
             Self::Explain(args) => explain::run(&args, flags),
             Self::Doctor(sources) => doctor::run(&sources, flags),
+            #[cfg(feature = "simulate")]
+            Self::Snapshot(sources) => snapshot::run(&sources, flags),
             Self::Completions(args) => completions::run(&args, flags),
         }
     }

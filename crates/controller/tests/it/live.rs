@@ -10,7 +10,7 @@ use kube::{Api, Client};
 use plimsoll_control_plane::{ControlPlane, Options};
 use serde_json::json;
 
-use crate::process::{Controller, eventually};
+use crate::process::{Controller, eventually, plimsoll};
 
 const CLOUD: &str = "
 timing: {boot: 2s}
@@ -46,6 +46,8 @@ async fn a_dry_run_a_leader_and_its_standby() {
     pods.create(&Default::default(), &serde_json::from_value(pod).unwrap())
         .await
         .unwrap();
+
+    a_snapshot_replays(home.path(), &flags);
 
     let mut dry = Controller::start(home.path(), &format!("{flags} --dry-run")).await;
     dry.logs("would grow general from 0 to 1").await;
@@ -106,6 +108,24 @@ async fn a_dry_run_a_leader_and_its_standby() {
             .holder_identity
             .is_some()
     );
+}
+
+fn a_snapshot_replays(home: &Path, flags: &str) {
+    let run = |command: &str| {
+        let output = plimsoll(home)
+            .args(command.split_whitespace())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    fs::write(
+        home.join("snapshot.yaml"),
+        run(&format!("snapshot {flags}")),
+    )
+    .unwrap();
+    let timeline = run("simulate snapshot.yaml");
+    assert!(timeline.contains("grew general from 0 to 1"), "{timeline}");
 }
 
 async fn our_events(client: &Client) -> BTreeSet<String> {
