@@ -42,6 +42,18 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Result<T, String>) ->
     }
 }
 
+/// The status and body of a reply.
+pub fn get(address: &str, path: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    write!(stream, "GET {path} HTTP/1.1\r\nhost: test\r\n\r\n").unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).unwrap();
+    (
+        reply[9..12].parse().unwrap(),
+        reply.split_once("\r\n\r\n").unwrap().1.into(),
+    )
+}
+
 /// A running controller, killed on drop.
 pub struct Controller {
     child: Child,
@@ -87,16 +99,8 @@ impl Controller {
         .await
     }
 
-    /// The status and body of a reply.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        write!(stream, "GET {path} HTTP/1.1\r\nhost: test\r\n\r\n").unwrap();
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).unwrap();
-        (
-            reply[9..12].parse().unwrap(),
-            reply.split_once("\r\n\r\n").unwrap().1.into(),
-        )
+        get(&self.address, path)
     }
 
     /// Sends SIGTERM, and returns the exit status.

@@ -1,6 +1,7 @@
 //! `explain`, `plan` and `doctor` on dumps. The founding failures are made unfixable on purpose.
 
 mod dumps;
+mod live;
 
 use dumps::*;
 use insta::assert_snapshot;
