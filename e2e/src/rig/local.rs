@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use plimsoll_control_plane::{ControlPlane, Daemon, Options, free_port, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{NAMESPACE, Rig, aws_environment, objects, repository};
+use super::{NAMESPACE, Rig, VOLUME_SYNC_PERIOD, aws_environment, objects, repository};
 use crate::stage::{Launch, Stage};
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -29,6 +29,9 @@ impl LocalStage {
     pub async fn new(binary: &Path, folder: &Path) -> Result<Self> {
         let plane = ControlPlane::start(Options {
             logs: Some(folder.to_owned()),
+            controller_manager_args: vec![format!(
+                "--pvclaimbinder-sync-period={VOLUME_SYNC_PERIOD}"
+            )],
             ..Options::full()
         })
         .await?;

@@ -25,6 +25,9 @@ use crate::stage::{Launch, Stage};
 /// Where Plimsoll runs, and where its lease and status are by default.
 pub(crate) const NAMESPACE: &str = "kube-system";
 
+/// How often the controller manager binds claims. By default a scenario would wait 15 s for it.
+const VOLUME_SYNC_PERIOD: &str = "1s";
+
 /// A stage, as the suite that set it sees it.
 #[async_trait]
 pub trait Rig: Stage {

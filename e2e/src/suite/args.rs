@@ -7,11 +7,16 @@ use plimsoll_scenario::Rig;
 
 use crate::rig::{Deployment, Images, TestEndpoint};
 
+/// The name of the contract test between the fake and the emulator.
+pub(super) const CONTRACT: &str = "contract";
+/// The folder of the scenarios that run when none is named.
+const DEFAULT_SET: &str = "founding";
+
 const KIND: &str = "On the kind rig";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A scenario, NAME/VARIANT, a folder of e2e/scenarios, or a path [default: founding]
+    /// A scenario, NAME/VARIANT, a folder of e2e/scenarios, a path, or `contract` [default: founding]
     pub(super) scenarios: Vec<String>,
     #[arg(long, value_enum, default_value = "kind")]
     pub(super) rig: RealRig,
@@ -48,6 +53,23 @@ pub struct Args {
 }
 
 impl Args {
+    pub(super) fn wants_contract(&self) -> bool {
+        self.has_extra_rows() || self.scenarios.iter().any(|word| self.is_contract(word))
+    }
+
+    /// The words that choose scenarios.
+    pub(super) fn scenario_words(&self) -> Vec<&str> {
+        if self.scenarios.is_empty() {
+            return vec![DEFAULT_SET];
+        }
+        let words = self.scenarios.iter().map(String::as_str);
+        words.filter(|word| !self.is_contract(word)).collect()
+    }
+
+    fn is_contract(&self, word: &str) -> bool {
+        self.rig == RealRig::Kind && word == CONTRACT
+    }
+
     /// Whether the drop-in case and the contract test run as well: on kind, unless told what to run.
     pub(super) fn has_extra_rows(&self) -> bool {
         self.rig == RealRig::Kind && self.scenarios.is_empty() && self.deploy == Deployment::Chart

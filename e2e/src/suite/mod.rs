@@ -15,7 +15,7 @@ use plimsoll_control_plane::tools::Toolset;
 pub(crate) use self::case::Evidence;
 pub use self::{args::Args, selection::UsageError};
 use self::{
-    args::RealRig,
+    args::{CONTRACT, RealRig},
     case::Case,
     results::Row,
     selection::Library,
@@ -27,17 +27,14 @@ use crate::rig::{self, Deployment, Emulator, Engine, KindCluster, LocalStage};
 /// It grows and shrinks a group, which is what a drop-in replacement must be seen to do.
 const DROP_IN_SCENARIO: &str = "grow-and-shrink";
 
-/// The row of the contract test.
-const CONTRACT: &str = "contract";
-
 /// Does what `args` ask, and returns whether everything passed.
 pub async fn run(args: Args) -> Result<bool> {
     let cases = choose(&args)?;
     if args.list {
-        cases.iter().for_each(|case| println!("{}", case.name()));
-        if args.has_extra_rows() {
+        if args.wants_contract() {
             println!("{CONTRACT}");
         }
+        cases.iter().for_each(|case| println!("{}", case.name()));
         return Ok(true);
     }
     let rig = plimsoll_scenario::Rig::from(args.rig).to_string();
@@ -47,6 +44,8 @@ pub async fn run(args: Args) -> Result<bool> {
         .unwrap_or(beside_harness("../e2e")?)
         .join(&rig);
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    // A run that ends early must not leave the last one's verdict behind.
+    let _ = fs::remove_file(folder.join("junit.xml"));
     let evidence = Evidence {
         root: folder.canonicalize()?,
         keep_passed: args.keep,
@@ -60,7 +59,10 @@ pub async fn run(args: Args) -> Result<bool> {
 
 /// Prints the table, writes junit.xml, and returns whether everything passed.
 pub(crate) fn report(suite: &str, rows: &[Row], evidence: &Evidence) -> Result<bool> {
-    fs::write(evidence.root.join("junit.xml"), results::junit(suite, rows)?)?;
+    fs::write(
+        evidence.root.join("junit.xml"),
+        results::junit(suite, rows)?,
+    )?;
     println!("\n{}", results::table(rows));
     Ok(rows.iter().all(Row::passed))
 }
@@ -80,7 +82,7 @@ fn choose(args: &Args) -> Result<Vec<Case>, UsageError> {
     let scenarios = if args.all {
         library.all(rig)
     } else {
-        library.select(&args.scenarios, rig)?
+        library.select(&args.scenario_words(), rig)?
     };
     let case = |scenario, deployment| Case {
         scenario,
@@ -129,40 +131,31 @@ async fn on_kind(args: &Args, cases: &[Case], evidence: &Evidence) -> Result<Vec
             .await
             .map(|_| Vec::new());
     }
-    let cluster = KindCluster::create(&engine, args.images, &beside_harness("plimsoll")?).await?;
     let mut rows = Vec::new();
+    if args.wants_contract() {
+        let attempt = async |folder: &Path| compare(&engine, &emulator, folder).await;
+        rows.push(evidence.record(CONTRACT.into(), attempt).await);
+    }
+    if cases.is_empty() {
+        return Ok(rows);
+    }
+    let cluster = KindCluster::create(&engine, args.images, &beside_harness("plimsoll")?).await?;
     for case in cases {
         let attempt = async |folder: &Path| {
             cluster.clear().await?;
             let play = async |url: Option<&str>| {
-                case.play(
-                    cluster.stage(case.deployment, url, folder),
-                    evidence,
-                    folder,
-                )
-                .await
+                let stage = cluster.stage(case.deployment, url, folder);
+                Box::pin(case.play(stage, evidence, folder)).await
             };
-            match case.scenario.emulator {
-                true => {
-                    emulator
-                        .lend(&engine, &case.scenario.aws, folder, async |url| {
-                            play(Some(url)).await
-                        })
-                        .await
-                }
-                false => play(None).await,
+            if !case.scenario.emulator {
+                return play(None).await;
             }
+            let served = async |url: &str| play(Some(url)).await;
+            emulator
+                .lend(&engine, &case.scenario.aws, folder, served)
+                .await
         };
         rows.push(evidence.record(case.name(), attempt).await);
-    }
-    if args.has_extra_rows() {
-        rows.push(
-            evidence
-                .record(CONTRACT.into(), async |folder| {
-                    compare(&engine, &emulator, folder).await
-                })
-                .await,
-        );
     }
     if args.keep {
         eprintln!("\nThe cluster is still running:\n{}", cluster.keep());

@@ -5,9 +5,6 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_scenario::{Rig, Scenario, load};
 
-/// The folder of the scenarios that run when none is named.
-const DEFAULT_FOLDER: &str = "founding";
-
 /// The command line, or a file that it names, is wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -41,12 +38,9 @@ impl Library {
             .collect()
     }
 
-    /// The forms that the words name and that can run on `rig`, each once. With no words, the
-    /// default set. A word that brings nothing is an error, so that nothing is skipped unseen.
-    pub(super) fn select(&self, words: &[String], rig: Rig) -> Result<Vec<Scenario>, UsageError> {
-        if words.is_empty() {
-            return self.named(DEFAULT_FOLDER, rig);
-        }
+    /// The forms that the words name and that can run on `rig`, each once. A word that brings
+    /// nothing is an error, so that nothing is skipped unseen.
+    pub(super) fn select(&self, words: &[&str], rig: Rig) -> Result<Vec<Scenario>, UsageError> {
         let mut chosen = Vec::new();
         for word in words {
             for scenario in self.named(word, rig)? {
@@ -128,12 +122,11 @@ mod tests {
             entry("founding/eni.yaml", "eni/days-later", Rig::Virtual),
             entry("grow/eni-prefix.yaml", "eni-prefix", Rig::Kind),
         ];
-        let words: Vec<_> = words.iter().map(|&word| word.to_owned()).collect();
         let chosen = Library {
             root: "/library".into(),
             entries,
         }
-        .select(&words, Rig::Kind);
+        .select(words, Rig::Kind);
         Ok(chosen
             .map_err(|error| error.0)?
             .into_iter()
@@ -143,7 +136,7 @@ mod tests {
 
     #[test]
     fn words_name_folders_scenarios_and_variants() {
-        assert_eq!(select(&[]).unwrap(), ["eni", "eni/late"]);
+        assert_eq!(select(&["founding"]).unwrap(), ["eni", "eni/late"]);
         assert_eq!(select(&["grow"]).unwrap(), ["eni-prefix"]);
         assert_eq!(select(&["eni/late", "eni"]).unwrap(), ["eni/late", "eni"]);
     }

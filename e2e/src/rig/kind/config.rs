@@ -8,7 +8,7 @@ use std::fs;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::rig::{Images, repository};
+use crate::rig::{Images, VOLUME_SYNC_PERIOD, repository};
 
 /// Run on the node with its address, this stands in for the network plugin and kube-proxy.
 pub(super) const NETWORK_SCRIPT: &str = r#"
@@ -23,12 +23,14 @@ iptables -t nat -A PREROUTING -d 10.96.0.1 -p tcp --dport 443 -j DNAT --to-desti
 pub(super) fn render(images: Images) -> Result<String> {
     // Without an election, neither of them exits when a scenario stops the API server.
     let flags = json!({"leader-elect": "false", "kube-api-qps": "500", "kube-api-burst": "1000"});
+    let mut controller_flags = flags.clone();
+    controller_flags["pvclaimbinder-sync-period"] = VOLUME_SYNC_PERIOD.into();
     let mut patches = vec![
         json!({"kind": "InitConfiguration", "skipPhases": ["preflight", "addon/coredns", "addon/kube-proxy"]}),
         json!({
             "kind": "ClusterConfiguration",
             "scheduler": {"extraArgs": flags},
-            "controllerManager": {"extraArgs": flags},
+            "controllerManager": {"extraArgs": controller_flags},
         }),
     ];
     if images == Images::Local {
