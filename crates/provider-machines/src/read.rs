@@ -23,12 +23,15 @@ const CLASS_LIFETIME: Duration = Duration::from_mins(5);
 /// To look up more nodes than this, listing them all is quicker.
 const MAX_NODE_GETS: usize = 20;
 
+/// When a class was read, and what came of it.
+type ClassRead = (Instant, Result<Value, CallError>);
+
 pub(crate) struct Reader {
     pub dialect: Box<dyn Dialect>,
     pub management: Api,
     workload: Api,
     version: OnceLock<String>,
-    classes: Mutex<BTreeMap<ClassRef, (Instant, Result<Value, CallError>)>>,
+    classes: Mutex<BTreeMap<ClassRef, ClassRead>>,
     /// Each node's provider id, by its Machine's UID.
     node_ids: Mutex<HashMap<String, ProviderId>>,
 }

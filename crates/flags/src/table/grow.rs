@@ -98,7 +98,7 @@ pub(super) const BALANCING: &[Flag] = &[
         "How far allocatable resources may differ.",
         |c, v| balancing(c, |b| set(&mut b.allocatable_ratio, v))),
     honoured("max-free-difference-ratio", Float, "0.05",
-        "How far the resources left after DaemonSets may differ.",
+        "The same; the smaller of the two applies.",
         |c, v| balancing(c, |b| set(&mut b.free_ratio, v))),
 ];
 
