@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use k8s_openapi::api::coordination::v1::Lease;
 use plimsoll_cluster::{Change, Store, convert, live::Connection};
 use plimsoll_flags::Config;
+use plimsoll_input::InputError;
 use plimsoll_inspect::Situation;
 use plimsoll_model::{Cluster, Problem, keys};
 use plimsoll_planner::Planner;
@@ -150,6 +151,7 @@ impl Access<'_> {
     fn read_dumps(&self) -> Result<(Store, Option<String>), Error> {
         let (mut store, mut intents) = (Store::default(), None);
         for path in self.dumps {
+            let mut useful = false;
             plimsoll_input::read_objects(path, |item| {
                 let (object, metadata) = (&item.value, &item.value["metadata"]);
                 if object["kind"] == "Lease"
@@ -159,13 +161,29 @@ impl Access<'_> {
                     intents = metadata["annotations"][keys::STATE_ANNOTATION]
                         .as_str()
                         .map(str::to_owned);
+                    useful = true;
                 }
                 if let Some(change) = convert::value(object) {
+                    if metadata["name"].as_str().is_none_or(str::is_empty) {
+                        return Err(InputError::new(
+                            path.display(),
+                            Some(item.line),
+                            "this object has no metadata.name",
+                        ));
+                    }
                     store.apply(change);
+                    useful = true;
                 }
                 Ok(())
             })
             .map_err(Error::usage)?;
+            // A failed export must not pass for a cluster with nothing to do.
+            if !useful {
+                return Err(Error::Usage(format!(
+                    "{}: it has no pod, node or other object that Plimsoll reads",
+                    path.display()
+                )));
+            }
         }
         for change in Change::all_listed() {
             store.apply(change);

@@ -44,6 +44,9 @@ pub fn offline(config: &Config, files: &[PathBuf]) -> Connected {
     for path in files {
         let outputs: Vec<serde_json::Value> =
             plimsoll_input::read_documents(path).map_err(Error::usage)?;
+        if outputs.is_empty() {
+            return Err(Error::Usage(format!("{}: it is empty", path.display())));
+        }
         let added = outputs.iter().try_for_each(|output| dump.add(output));
         added.map_err(|error| Error::Usage(format!("{}: {error}", path.display())))?;
     }

@@ -95,7 +95,9 @@ fn spot_has_no_capacity_and_the_fallback_is_full() {
 fn doctor_finds_a_misspelt_tag_and_fails_on_errors() {
     let mut group = asg("workers", A, 5, &[]);
     group["Tags"] = json!([{"Key": format!("{TEMPLATE_TAG}/lable/team"), "Value": "red"}]);
-    assert_snapshot!(Dumps::new(&[], &[group], &[]).run("doctor --expander=priority"));
+    assert_snapshot!(
+        Dumps::new(&[node("other", A, "i-9")], &[group], &[]).run("doctor --expander=priority")
+    );
 }
 
 fn one_node_with_a_bare_pod() -> Dumps {
@@ -140,4 +142,29 @@ fn plan_says_what_a_manifest_would_buy() {
         .join("\n\n")
     );
     assert_snapshot!("plan_as_json", dumps.run("plan --add web.json -o json"));
+}
+
+#[test]
+fn a_failed_export_is_not_taken_for_an_idle_cluster() {
+    for (file, text, complaint) in [
+        (
+            "cluster.json",
+            "",
+            "cluster.json: it has no pod, node or other object",
+        ),
+        (
+            "cluster.json",
+            r#"{"kind": "Pod"}"#,
+            "cluster.json:1: this object has no metadata.name",
+        ),
+        ("groups.json", "", "groups.json: it is empty"),
+    ] {
+        let dumps = one_node_with_a_bare_pod();
+        dumps.write(file, text);
+        let answer = dumps.run("plan");
+        assert!(
+            answer.contains(complaint) && answer.ends_with("exit status: 2"),
+            "{answer}"
+        );
+    }
 }
