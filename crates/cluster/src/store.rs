@@ -110,13 +110,18 @@ impl Store {
                 self.advance(&source, Progress::Listed, Progress::Behind);
                 Relevance::None
             }
-            Change::Resumed(source) => Relevance::Urgent.when(self.advance(&source, Progress::Behind, Progress::Listed)),
+            Change::Resumed(source) => {
+                Relevance::Urgent.when(self.advance(&source, Progress::Behind, Progress::Listed))
+            }
             Change::Forbidden(source) => self.forbid(source),
         }
     }
 
     fn advance(&mut self, source: &Source, from: Progress, to: Progress) -> bool {
-        let progress = self.progress.get_mut(source).filter(|progress| **progress == from);
+        let progress = self
+            .progress
+            .get_mut(source)
+            .filter(|progress| **progress == from);
         progress.map(|progress| *progress = to).is_some()
     }
 

@@ -14,7 +14,11 @@ use crate::{
 ///
 /// Without a command it runs the controller, and takes Cluster Autoscaler's flags.
 #[derive(Debug, Parser)]
-#[command(name = "plimsoll", version, override_usage = "plimsoll [FLAGS]\n       plimsoll <COMMAND>")]
+#[command(
+    name = "plimsoll",
+    version,
+    override_usage = "plimsoll [FLAGS]\n       plimsoll <COMMAND>"
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,10 +26,16 @@ pub struct Cli {
 
 pub fn run(args: impl Iterator<Item = OsString>) -> Result<ExitCode, Error> {
     let mut args = args
-        .map(|arg| arg.into_string().map_err(|arg| Error::Usage(format!("the argument {arg:?} is not UTF-8"))))
+        .map(|arg| {
+            arg.into_string()
+                .map_err(|arg| Error::Usage(format!("the argument {arg:?} is not UTF-8")))
+        })
         .collect::<Result<Vec<_>, _>>()?;
     // Cluster Autoscaler's image has no entry point, so some manifests name the program in `args`.
-    if args.first().is_some_and(|word| !word.starts_with('-') && word.ends_with("cluster-autoscaler")) {
+    if args
+        .first()
+        .is_some_and(|word| !word.starts_with('-') && word.ends_with("cluster-autoscaler"))
+    {
         args.remove(0);
     }
     let (_, others) = plimsoll_flags::split(args.iter().cloned());
@@ -38,16 +48,25 @@ pub fn run(args: impl Iterator<Item = OsString>) -> Result<ExitCode, Error> {
         help()
     } else if wants(["-V", "--version"]) {
         output::print(&Cli::command().render_version()).map(|()| ExitCode::SUCCESS)
-    } else if let Some(name) = others.iter().find(|word| Cli::command().find_subcommand(word).is_some()) {
+    } else if let Some(name) = others
+        .iter()
+        .find(|word| Cli::command().find_subcommand(word).is_some())
+    {
         // Whoever meant to look must not find that they have started a controller.
-        Err(Error::Usage(format!("the command comes first: plimsoll {name} [FLAGS]")))
+        Err(Error::Usage(format!(
+            "the command comes first: plimsoll {name} [FLAGS]"
+        )))
     } else {
         control::run(&plimsoll_flags::parse(args).map_err(Error::usage)?)
     }
 }
 
 fn help() -> Result<ExitCode, Error> {
-    let text = format!("{}\n{}", Cli::command().render_long_help(), plimsoll_flags::help());
+    let text = format!(
+        "{}\n{}",
+        Cli::command().render_long_help(),
+        plimsoll_flags::help()
+    );
     output::print(&text).map(|()| ExitCode::SUCCESS)
 }
 
@@ -63,7 +82,12 @@ fn subcommand(args: Vec<String>) -> Result<ExitCode, Error> {
 /// What clap says is wrong, and its suggestion if it has one.
 fn without_usage(error: &clap::Error) -> String {
     let text = error.to_string();
-    let parts = text.trim_start_matches("error: ").split("\n\n").map(str::trim);
-    let said = parts.take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more information"));
+    let parts = text
+        .trim_start_matches("error: ")
+        .split("\n\n")
+        .map(str::trim);
+    let said = parts.take_while(|part| {
+        !part.starts_with("Usage:") && !part.starts_with("For more information")
+    });
     said.collect::<Vec<_>>().join("; ")
 }

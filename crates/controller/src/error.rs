@@ -37,7 +37,9 @@ impl fmt::Display for Error {
 
 /// An error and what lies beneath it, for libraries whose outermost error says little.
 pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut parts: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let mut parts: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     parts.dedup();
     parts.join(": ")
 }

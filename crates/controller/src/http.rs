@@ -29,24 +29,33 @@ const MAX_CONNECTIONS: usize = 256;
 /// Listens on `HOST:PORT`. As in Go, no host means every interface of both families.
 pub async fn bind(address: &str) -> Result<TcpListener, String> {
     let bound = match address.strip_prefix(':') {
-        Some(port) => TcpListener::bind(format!("[::]:{port}")).await.or_else(|_| {
-            let listener = std::net::TcpListener::bind(format!("0.0.0.0:{port}"))?;
-            listener.set_nonblocking(true)?;
-            TcpListener::from_std(listener)
-        }),
+        Some(port) => TcpListener::bind(format!("[::]:{port}"))
+            .await
+            .or_else(|_| {
+                let listener = std::net::TcpListener::bind(format!("0.0.0.0:{port}"))?;
+                listener.set_nonblocking(true)?;
+                TcpListener::from_std(listener)
+            }),
         None => TcpListener::bind(address).await,
     };
     bound.map_err(|error| format!("cannot listen on {address}: {error}"))
 }
 
 pub fn url(listener: &TcpListener) -> String {
-    listener.local_addr().map_or_else(|error| error.to_string(), |address| format!("http://{address}"))
+    listener.local_addr().map_or_else(
+        |error| error.to_string(),
+        |address| format!("http://{address}"),
+    )
 }
 
 /// Serves for ever. Each connection carries one request, whose body is never read.
 pub async fn serve(listener: TcpListener, router: Router) {
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).keep_alive(false);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .keep_alive(false);
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
@@ -55,7 +64,10 @@ pub async fn serve(listener: TcpListener, router: Router) {
         }
         match listener.accept().await {
             Ok((stream, _)) => {
-                let connection = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+                let connection = builder.serve_connection(
+                    TokioIo::new(stream),
+                    TowerToHyperService::new(router.clone()),
+                );
                 connections.spawn(timeout(CONNECTION_TIMEOUT, connection));
             }
             // Most likely out of file descriptors, which takes time to pass.
@@ -67,8 +79,14 @@ pub async fn serve(listener: TcpListener, router: Router) {
 pub fn probes(monitor: Monitor, registry: Registry) -> Router {
     let registry = Arc::new(registry);
     Router::new()
-        .route("/health-check", get(move || std::future::ready(health(&monitor))))
-        .route("/metrics", get(move || std::future::ready(metrics(&registry))))
+        .route(
+            "/health-check",
+            get(move || std::future::ready(health(&monitor))),
+        )
+        .route(
+            "/metrics",
+            get(move || std::future::ready(metrics(&registry))),
+        )
 }
 
 fn health(monitor: &Monitor) -> Response {
@@ -81,7 +99,14 @@ fn health(monitor: &Monitor) -> Response {
 fn metrics(registry: &Registry) -> Response {
     let mut text = String::new();
     match encode(&mut text, registry) {
-        Ok(()) => ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response(),
+        Ok(()) => (
+            [(
+                CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text,
+        )
+            .into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }
@@ -98,7 +123,10 @@ mod tests {
     async fn server() -> std::net::SocketAddr {
         let listener = bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(serve(listener, Router::new().route("/", get(async || "OK"))));
+        tokio::spawn(serve(
+            listener,
+            Router::new().route("/", get(async || "OK")),
+        ));
         address
     }
 
@@ -119,24 +147,49 @@ mod tests {
         let address = server().await;
         let huge = format!("GET / HTTP/1.1\r\nx: {}", "x".repeat(MAX_HEAD_BYTES));
         assert_eq!(status(send(address, &huge).await).await, "431");
-        assert_eq!(status(send(address, "POST / HTTP/1.1\r\ncontent-length: 999999999\r\n\r\n").await).await, "405");
-        assert_eq!(status(send(address, "GET /other HTTP/1.1\r\n\r\n").await).await, "404");
+        assert_eq!(
+            status(
+                send(
+                    address,
+                    "POST / HTTP/1.1\r\ncontent-length: 999999999\r\n\r\n"
+                )
+                .await
+            )
+            .await,
+            "405"
+        );
+        assert_eq!(
+            status(send(address, "GET /other HTTP/1.1\r\n\r\n").await).await,
+            "404"
+        );
     }
 
     #[tokio::test]
     async fn a_stalled_client_holds_up_nobody_and_is_dropped() {
         let address = server().await;
         let mut stalled = send(address, "GET / HT").await;
-        assert_eq!(status(send(address, "GET / HTTP/1.1\r\n\r\n").await).await, "200");
+        assert_eq!(
+            status(send(address, "GET / HTTP/1.1\r\n\r\n").await).await,
+            "200"
+        );
         tokio::time::pause();
         sleep(HEAD_TIMEOUT * 2).await;
         tokio::time::resume();
-        assert!(timeout(Duration::from_secs(2), stalled.read_to_end(&mut Vec::new())).await.is_ok());
+        assert!(
+            timeout(Duration::from_secs(2), stalled.read_to_end(&mut Vec::new()))
+                .await
+                .is_ok()
+        );
     }
 
     #[tokio::test]
     async fn a_port_in_use_is_named() {
         let address = server().await.to_string();
-        assert!(bind(&address).await.unwrap_err().starts_with(&format!("cannot listen on {address}: ")));
+        assert!(
+            bind(&address)
+                .await
+                .unwrap_err()
+                .starts_with(&format!("cannot listen on {address}: "))
+        );
     }
 }

@@ -20,7 +20,8 @@ use crate::error::Error;
 /// Starts the log, and opens it with what there is to say about the flags.
 pub fn start(config: &Config) -> Result<(), Error> {
     let log = Log::new(&config.logging)?;
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log)).map_err(Error::failed)?;
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log))
+        .map_err(Error::failed)?;
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
@@ -36,9 +37,17 @@ impl Log {
     fn new(settings: &Logging) -> Result<Self, Error> {
         let file = settings.active_file().map(|path| {
             let file = File::options().create(true).append(true).open(path);
-            file.map_err(|error| Error::Usage(format!("cannot open --log-file {}: {error}", path.display())))
+            file.map_err(|error| {
+                Error::Usage(format!(
+                    "cannot open --log-file {}: {error}",
+                    path.display()
+                ))
+            })
         });
-        Ok(Self { settings: settings.clone(), file: file.transpose()?.map(Mutex::new) })
+        Ok(Self {
+            settings: settings.clone(),
+            file: file.transpose()?.map(Mutex::new),
+        })
     }
 
     fn own_level(&self) -> Level {
@@ -53,12 +62,19 @@ impl Log {
         let mut fields = Map::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             let text = format!("{value:?}");
-            let unquoted = (field.name() != "message").then(|| serde_json::from_str::<String>(&text).ok());
-            fields.insert(field.name().into(), unquoted.flatten().unwrap_or(text).into());
+            let unquoted =
+                (field.name() != "message").then(|| serde_json::from_str::<String>(&text).ok());
+            fields.insert(
+                field.name().into(),
+                unquoted.flatten().unwrap_or(text).into(),
+            );
         });
         let message = fields.shift_remove("message").unwrap_or_default();
         let (metadata, now) = (event.metadata(), jiff::Timestamp::now());
-        let file = metadata.file().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let file = metadata
+            .file()
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or_default();
         let caller = format!("{file}:{}", metadata.line().unwrap_or(0));
         let (_, letter, name) = severity(metadata);
         if self.settings.format == LogFormat::Json {
@@ -77,11 +93,20 @@ impl Log {
         }
         let mut line = String::new();
         if !self.settings.skip_headers {
-            let _ = write!(line, "{letter}{} {:>7} {caller}] ", now.strftime("%m%d %H:%M:%S%.6f"), std::process::id());
+            let _ = write!(
+                line,
+                "{letter}{} {:>7} {caller}] ",
+                now.strftime("%m%d %H:%M:%S%.6f"),
+                std::process::id()
+            );
         }
         // Names and messages come from outside, and must not break the line or drive a terminal.
         for c in text.chars() {
-            if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
+            if c.is_control() {
+                line.extend(c.escape_default())
+            } else {
+                line.push(c)
+            }
         }
         line + "\n"
     }
@@ -111,7 +136,10 @@ impl<S: Subscriber> Layer<S> for Log {
         metadata.target().starts_with("plimsoll") && *metadata.level() <= self.own_level()
     }
 
-    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> tracing::subscriber::Interest {
+    fn register_callsite(
+        &self,
+        metadata: &'static Metadata<'static>,
+    ) -> tracing::subscriber::Interest {
         if metadata.target().starts_with("plimsoll") {
             tracing::subscriber::Interest::sometimes()
         } else {
@@ -125,8 +153,15 @@ impl<S: Subscriber> Layer<S> for Log {
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let line = self.line(event);
-        let filed = self.file.as_ref().map(|file| self.append(&mut file.lock().unwrap_or_else(PoisonError::into_inner), &line));
-        if matches!(filed, Some(Err(_))) || severity(event.metadata()).0 >= self.settings.least_on_stderr() {
+        let filed = self.file.as_ref().map(|file| {
+            self.append(
+                &mut file.lock().unwrap_or_else(PoisonError::into_inner),
+                &line,
+            )
+        });
+        if matches!(filed, Some(Err(_)))
+            || severity(event.metadata()).0 >= self.settings.least_on_stderr()
+        {
             // There is nowhere left to report a failure to log.
             let _ = std::io::stderr().write_all(line.as_bytes());
         }
@@ -140,8 +175,16 @@ mod tests {
     /// What `work` leaves in the log file under these flags.
     fn logged(flags: &str, work: impl FnOnce()) -> String {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let line = format!("--logtostderr=false --stderrthreshold=fatal --log-file={} {flags}", file.path().display());
-        let log = Log::new(&plimsoll_flags::parse(line.split_whitespace()).unwrap().logging).unwrap();
+        let line = format!(
+            "--logtostderr=false --stderrthreshold=fatal --log-file={} {flags}",
+            file.path().display()
+        );
+        let log = Log::new(
+            &plimsoll_flags::parse(line.split_whitespace())
+                .unwrap()
+                .logging,
+        )
+        .unwrap();
         tracing::subscriber::with_default(tracing_subscriber::registry().with(log), work);
         std::fs::read_to_string(file.path()).unwrap()
     }
@@ -150,17 +193,29 @@ mod tests {
     fn text_has_klogs_header_and_stays_on_one_line() {
         let text = logged("", || tracing::warn!(group = "a", "two\nlines"));
         let (header, message) = text.split_once("] ").unwrap();
-        let shape: String = header.chars().take(21).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
+        let shape: String = header
+            .chars()
+            .take(21)
+            .map(|c| if c.is_ascii_digit() { '0' } else { c })
+            .collect();
         assert_eq!(shape, "W0000 00:00:00.000000");
         assert_eq!(message, "two\\nlines group=\"a\"\n");
-        assert_eq!(logged("--skip-headers", || tracing::info!("bare")), "bare\n");
+        assert_eq!(
+            logged("--skip-headers", || tracing::info!("bare")),
+            "bare\n"
+        );
     }
 
     #[test]
     fn json_keeps_fields_apart() {
-        let text = logged("--logging-format=json", || tracing::info!(kind = "grow", group = "a\"b", "grew {}", 1));
+        let text = logged("--logging-format=json", || {
+            tracing::info!(kind = "grow", group = "a\"b", "grew {}", 1)
+        });
         let line: Value = serde_json::from_str(&text).unwrap();
-        assert_eq!([&line["msg"], &line["level"], &line["kind"], &line["group"]], ["grew 1", "info", "grow", "a\"b"]);
+        assert_eq!(
+            [&line["msg"], &line["level"], &line["kind"], &line["group"]],
+            ["grew 1", "info", "grow", "a\"b"]
+        );
         assert!(line["ts"].is_f64());
     }
 

@@ -34,6 +34,13 @@ pub async fn connect(config: &Config) -> Result<Connection, Error> {
 /// The ConfigMaps that decisions rest on.
 pub fn config_maps(config: &Config, provider: &dyn Provider) -> Vec<ObjectKey> {
     let grow = &config.planner.grow;
-    let priorities = grow.expanders.contains(&Expander::Priority).then(|| grow.priority_config_map.clone());
-    provider.config_maps().into_iter().chain(priorities).collect()
+    let priorities = grow
+        .expanders
+        .contains(&Expander::Priority)
+        .then(|| grow.priority_config_map.clone());
+    provider
+        .config_maps()
+        .into_iter()
+        .chain(priorities)
+        .collect()
 }

@@ -28,7 +28,8 @@ impl Health {
             started: now,
             next_turn: now,
             synced: false,
-            cluster_failure: None, cloud_ever_read: false,
+            cluster_failure: None,
+            cloud_ever_read: false,
             cloud_failure: None,
         }
     }
@@ -47,10 +48,15 @@ impl Health {
                 "the cluster has not been read within {limit} of starting"
             ));
         }
-        if let Some((why, since)) = self.cluster_failure.as_ref().filter(|_| leading && self.synced)
+        if let Some((why, since)) = self
+            .cluster_failure
+            .as_ref()
+            .filter(|_| leading && self.synced)
             && let Some(limit) = over(*since, self.limits.max_failing)
         {
-            return Err(format!("the cluster has been unreadable for more than {limit}: {why}"));
+            return Err(format!(
+                "the cluster has been unreadable for more than {limit}: {why}"
+            ));
         }
         let patience = if self.cloud_ever_read {
             self.limits.max_failing

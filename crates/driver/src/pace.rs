@@ -13,12 +13,17 @@ pub(crate) const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// to the watches.
 const REST_FACTOR: u32 = 3;
 const MAX_REST: Duration = Duration::from_secs(10);
+/// While changes stream in, as during a rollout, each decision would mostly repeat the last. This
+/// longer rest stays below the planner's quiet window for a batch of pods.
+const STREAM_REST_FACTOR: u32 = 40;
+const MAX_STREAM_REST: Duration = Duration::from_millis(900);
 /// Keeps a far-off time within what an `Instant` can hold.
 const MAX_SLEEP: Duration = Duration::from_hours(24);
 
 pub(crate) struct Pace {
     wanted: Option<Instant>,
     rested: Instant,
+    rested_for_changes: Instant,
 }
 
 impl Pace {
@@ -27,6 +32,7 @@ impl Pace {
         Self {
             wanted: Some(now),
             rested: now,
+            rested_for_changes: now,
         }
     }
 
@@ -35,7 +41,16 @@ impl Pace {
         self.wanted = Some(self.wanted.map_or(at, |wanted| wanted.min(at)));
     }
 
+    /// For an urgent change in the cluster.
+    pub fn plan_for_change(&mut self) {
+        let rest = self
+            .rested_for_changes
+            .saturating_duration_since(Instant::now());
+        self.plan_within(rest.max(SOON));
+    }
+
     pub fn planned(&mut self, took: Duration) {
+        self.rested_for_changes = Instant::now() + (took * STREAM_REST_FACTOR).min(MAX_STREAM_REST);
         self.wanted = None;
         self.rested = Instant::now() + (took * REST_FACTOR).clamp(SOON, MAX_REST);
     }
@@ -48,6 +63,20 @@ impl Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_change_waits_only_when_it_follows_a_decision_closely() {
+        let mut pace = Pace::at_once();
+        for (since_decision, wait) in [(100, 300), (1000, 20)] {
+            pace.planned(Duration::from_millis(10));
+            tokio::time::advance(Duration::from_millis(since_decision)).await;
+            pace.plan_for_change();
+            assert_eq!(
+                pace.due(),
+                Some(Instant::now() + Duration::from_millis(wait))
+            );
+        }
+    }
 
     #[tokio::test(start_paused = true)]
     async fn the_earliest_wish_wins_but_a_slow_decision_earns_a_rest() {

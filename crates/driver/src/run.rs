@@ -226,7 +226,11 @@ impl Driver {
             self.publish_cluster_state();
         }
         match relevance {
-            Relevance::Urgent => self.plan_within(SOON),
+            Relevance::Urgent => {
+                if let Some(session) = &mut self.session {
+                    session.pace.plan_for_change();
+                }
+            }
             Relevance::Routine => self.plan_within(self.config.planner.scan_interval),
             Relevance::None => {}
         }
@@ -289,11 +293,20 @@ impl Driver {
 
     fn publish_cluster_state(&self) {
         let problems = self.store.problems();
-        let unavailable = self.ports.api.problems().into_iter().find(|problem| problem.code == UNAVAILABLE);
+        let unavailable = self
+            .ports
+            .api
+            .problems()
+            .into_iter()
+            .find(|problem| problem.code == UNAVAILABLE);
         let mut state = self.reporter.monitor.state();
         state.health.synced |= self.store.synced();
         state.cluster_problems = problems;
-        let since = state.health.cluster_failure.as_ref().map_or_else(Instant::now, |(_, since)| *since);
+        let since = state
+            .health
+            .cluster_failure
+            .as_ref()
+            .map_or_else(Instant::now, |(_, since)| *since);
         state.health.cluster_failure = unavailable.map(|problem| (problem.message, since));
     }
 

@@ -22,3 +22,6 @@ pub use self::{
     rig::{Figures, GroupSample, RigError, Run, Sample, simulate},
     snapshot::Snapshot,
 };
+
+#[cfg(test)]
+mod tests;

@@ -69,6 +69,7 @@ timeline:
   - scale: {linux-build: 1}
   - until: {pods: {linux-build: {reason: node affinity/selector}}}
     within: 1m
+  - expect: {total: {scaleUps: 0}}
   - scale: {build: 1}
   - until: {pods: {build: {succeeded: 1}}}
     within: 3m

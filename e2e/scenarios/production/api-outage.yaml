@@ -24,6 +24,7 @@ timeline:
   - scale: {web: 3}
   - until: {pods: {web: {pending: 2}}}
     within: 30s
+  - wait: 3s
   - apiServer: down
   - plimsoll: start
   - hold: {total: {scaleUps: 0}}

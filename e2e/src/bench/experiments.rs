@@ -168,7 +168,8 @@ async fn steady(
     process: &mut Process,
     figures: &mut Column<'_>,
 ) -> Result<()> {
-    sleep(Duration::from_secs(20)).await;
+    // Long enough for the reads that follow a purchase to end.
+    sleep(Duration::from_secs(75)).await;
     session.news();
     let before = process.cpu_seconds()?;
     sleep(Duration::from_mins(1)).await;

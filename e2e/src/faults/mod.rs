@@ -13,7 +13,11 @@ mod replica;
 mod site;
 mod workloads;
 
-use std::{fs, num::NonZeroUsize, path::{Path, PathBuf}};
+use std::{
+    fs,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -72,7 +76,9 @@ enum Drill {
 
 impl Drill {
     fn name(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+        self.to_possible_value()
+            .map(|value| value.get_name().into())
+            .unwrap_or_default()
     }
 
     fn play(self, site: &mut Site) -> LocalBoxFuture<'_, Result<()>> {
@@ -95,24 +101,52 @@ impl Drill {
     async fn attempt(self, folder: &Path) -> Result<Outcome> {
         let mut site = Site::new(beside_harness("plimsoll")?, folder).await?;
         let played = self.play(&mut site).await.and_then(|()| site.check());
-        let mut failures: Vec<_> = played.err().iter().map(|error| format!("{error:#}")).collect();
+        let mut failures: Vec<_> = played
+            .err()
+            .iter()
+            .map(|error| format!("{error:#}"))
+            .collect();
         if !failures.is_empty() {
             let saved = site.save_evidence().await;
-            failures.extend(saved.err().map(|error| format!("not all evidence was saved: {error:#}")));
+            failures.extend(
+                saved
+                    .err()
+                    .map(|error| format!("not all evidence was saved: {error:#}")),
+            );
         }
-        Ok(Outcome { failures, served_by: "fake" })
+        Ok(Outcome {
+            failures,
+            served_by: "fake",
+        })
     }
 }
 
 /// Runs the drills, and returns whether all passed.
 pub async fn run(args: Args) -> Result<bool> {
     Toolset::ControlPlane.install().await?;
-    let folder = args.output.unwrap_or(beside_harness("../e2e")?).join("faults");
+    let folder = args
+        .output
+        .unwrap_or(beside_harness("../e2e")?)
+        .join("faults");
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let evidence = Evidence { root: folder.canonicalize()?, keep_passed: args.keep };
-    let drills = if args.drills.is_empty() { Drill::value_variants() } else { &args.drills };
-    let plays = drills.iter().map(|drill| evidence.record(drill.name(), async |folder| drill.attempt(folder).boxed_local().await));
-    let mut rows: Vec<_> = stream::iter(plays).buffer_unordered(args.jobs.get()).collect().await;
+    let evidence = Evidence {
+        root: folder.canonicalize()?,
+        keep_passed: args.keep,
+    };
+    let drills = if args.drills.is_empty() {
+        Drill::value_variants()
+    } else {
+        &args.drills
+    };
+    let plays = drills.iter().map(|drill| {
+        evidence.record(drill.name(), async |folder| {
+            drill.attempt(folder).boxed_local().await
+        })
+    });
+    let mut rows: Vec<_> = stream::iter(plays)
+        .buffer_unordered(args.jobs.get())
+        .collect()
+        .await;
     rows.sort_by(|a, b| a.name.cmp(&b.name));
     report("faults", &rows, &evidence)
 }

@@ -27,7 +27,10 @@ pub(super) async fn api_server_down(site: &mut Site) -> Result<()> {
     site.plane.start_api_server().await?;
     plimsoll.until_logged(LEADING, 2).await?;
     site.until_running("web", 9).await?;
-    until("it to be healthy", PATIENCE, async || plimsoll.is_healthy().await).await?;
+    until("it to be healthy", PATIENCE, async || {
+        plimsoll.is_healthy().await
+    })
+    .await?;
     // Only the namespaces, which the role really lacks.
     plimsoll.until_logged("not permitted", 1).await?;
     plimsoll.expect_logged("not permitted", 1)?;
@@ -52,8 +55,14 @@ pub(super) async fn expired_watches(site: &mut Site) -> Result<()> {
     plimsoll.line.mend();
     site.until_purchases(&[2, 4]).await?;
     plimsoll.until_logged(API_BACK, 1).await?;
-    ensure!(plimsoll.logged("listing again")? > 0, "no watch had expired");
-    ensure!(site.holder().await?.is_empty(), "it took the lease although election is off");
+    ensure!(
+        plimsoll.logged("listing again")? > 0,
+        "no watch had expired"
+    );
+    ensure!(
+        site.holder().await?.is_empty(),
+        "it took the lease although election is off"
+    );
     Ok(())
 }
 
@@ -61,18 +70,31 @@ pub(super) async fn dead_connections(site: &Site) -> Result<()> {
     let plimsoll = site.start_leader("only", &[]).await?;
     site.create_large_pod("first").await?;
     site.until_running("first", 1).await?;
-    ensure!(plimsoll.line.silence() > 10, "the watches do not pass through the relay");
+    ensure!(
+        plimsoll.line.silence() > 10,
+        "the watches do not pass through the relay"
+    );
     site.create_large_pod("second").await?;
     // Well before any watch would have given up by itself.
-    until("the second purchase", 25, async || Ok(site.purchases().len() == 2)).await?;
+    until("the second purchase", 25, async || {
+        Ok(site.purchases().len() == 2)
+    })
+    .await?;
     site.until_running("second", 1).await?;
-    ensure!(matches!(plimsoll.logged(API_DOWN)?, 1..=2), "the silence was not logged once or twice");
+    ensure!(
+        matches!(plimsoll.logged(API_DOWN)?, 1..=2),
+        "the silence was not logged once or twice"
+    );
     plimsoll.expect_logged(LOST_LEASE, 0)?;
     site.expect_purchases(&[2, 3])
 }
 
 pub(super) async fn aws_down(site: &Site) -> Result<()> {
-    let calls = || site.facts().filter(|fact| matches!(fact, Fact::Call { .. })).count();
+    let calls = || {
+        site.facts()
+            .filter(|fact| matches!(fact, Fact::Call { .. }))
+            .count()
+    };
     let plimsoll = site.start_leader("only", &[]).await?;
     site.create_large_pod("first").await?;
     site.until_running("first", 1).await?;
@@ -80,10 +102,22 @@ pub(super) async fn aws_down(site: &Site) -> Result<()> {
     site.disturb("throttle: {perSecond: 0, burst: 0}")?;
     let (calls_before, warnings_before) = (calls(), plimsoll.warnings()?);
     site.create_large_pod("second").await?;
-    throughout("it stays healthy", 120, async || plimsoll.is_healthy().await).await?;
-    let (calls, warnings) = (calls() - calls_before, plimsoll.warnings()? - warnings_before);
-    ensure!((2..=120).contains(&calls), "it made {calls} calls in two minutes");
-    ensure!((1..=6).contains(&warnings), "it logged {warnings} warnings about two faults");
+    throughout("it stays healthy", 120, async || {
+        plimsoll.is_healthy().await
+    })
+    .await?;
+    let (calls, warnings) = (
+        calls() - calls_before,
+        plimsoll.warnings()? - warnings_before,
+    );
+    ensure!(
+        (2..=120).contains(&calls),
+        "it made {calls} calls in two minutes"
+    );
+    ensure!(
+        (1..=6).contains(&warnings),
+        "it logged {warnings} warnings about two faults"
+    );
     plimsoll.expect_logged(LOST_LEASE, 0)?;
 
     site.disturb("recover: {}")?;

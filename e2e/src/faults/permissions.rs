@@ -23,14 +23,25 @@ pub(super) async fn reported(site: &Site) -> Result<Vec<String>> {
     let ours = ListParams::default().fields(&format!("source={NAME}"));
     let events = Api::<Event>::all(site.client()).list(&ours).await?;
     let events = events.into_iter().map(|event| {
-        format!("{}/{}", event.involved_object.kind.unwrap_or_default(), event.reason.unwrap_or_default())
+        format!(
+            "{}/{}",
+            event.involved_object.kind.unwrap_or_default(),
+            event.reason.unwrap_or_default()
+        )
     });
-    let status = Api::<ConfigMap>::namespaced(site.client(), NAMESPACE).get_opt(STATUS).await?;
-    Ok(events.chain(status.and_then(|status| status.resource_version())).collect())
+    let status = Api::<ConfigMap>::namespaced(site.client(), NAMESPACE)
+        .get_opt(STATUS)
+        .await?;
+    Ok(events
+        .chain(status.and_then(|status| status.resource_version()))
+        .collect())
 }
 
 pub(super) async fn connect(site: &Site) -> Result<Connection> {
-    let options = ConnectOptions { kubeconfig: Some(site.kubeconfig.clone()), ..ConnectOptions::default() };
+    let options = ConnectOptions {
+        kubeconfig: Some(site.kubeconfig.clone()),
+        ..ConnectOptions::default()
+    };
     Ok(Connection::open(&options).await?)
 }
 
@@ -41,12 +52,18 @@ async fn lacking(site: &Site) -> Result<Vec<String>> {
         status: Some(ObjectKey::new(NAMESPACE, STATUS)),
     };
     let problems = connect(site).await?.missing_permissions(&needs).await?;
-    Ok(problems.into_iter().map(|problem| problem.message).collect())
+    Ok(problems
+        .into_iter()
+        .map(|problem| problem.message)
+        .collect())
 }
 
 pub(super) async fn old_role(site: &Site) -> Result<()> {
     let lacking = lacking(site).await?;
-    ensure!(matches!(&lacking[..], [only] if only.contains("namespaces")), "it is said to lack {lacking:?}");
+    ensure!(
+        matches!(&lacking[..], [only] if only.contains("namespaces")),
+        "it is said to lack {lacking:?}"
+    );
     let plimsoll = whole_cycle(site).await?;
     plimsoll.expect_logged("not permitted to list and watch namespaces", 1)?;
     plimsoll.expect_logged(NOT_PERMITTED, 1)
@@ -54,7 +71,10 @@ pub(super) async fn old_role(site: &Site) -> Result<()> {
 
 pub(super) async fn chart_role(site: &Site) -> Result<()> {
     site.grant("chart-role.yaml").await?;
-    until("nothing to be lacking", PATIENCE, async || Ok(lacking(site).await?.is_empty())).await?;
+    until("nothing to be lacking", PATIENCE, async || {
+        Ok(lacking(site).await?.is_empty())
+    })
+    .await?;
     whole_cycle(site).await?.expect_logged(NOT_PERMITTED, 0)
 }
 
@@ -65,13 +85,29 @@ async fn whole_cycle(site: &Site) -> Result<Replica> {
     let plimsoll = site.start_leader("only", &flags).await?;
     site.until_running("web", 1).await?;
     site.delete_pods("filler").await?;
-    until("the second node to go", PATIENCE, async || Ok(site.ended() == ["general-2"])).await?;
+    until("the second node to go", PATIENCE, async || {
+        Ok(site.ended() == ["general-2"])
+    })
+    .await?;
     site.until_running("web", 1).await?;
-    for event in ["Pod/TriggeredScaleUp", "ConfigMap/ScaledUpGroup", "Pod/ScaleDown", "Node/ScaleDown"] {
-        until(event, PATIENCE, async || Ok(reported(site).await?.iter().any(|seen| seen == event))).await?;
+    for event in [
+        "Pod/TriggeredScaleUp",
+        "ConfigMap/ScaledUpGroup",
+        "Pod/ScaleDown",
+        "Node/ScaleDown",
+    ] {
+        until(event, PATIENCE, async || {
+            Ok(reported(site).await?.iter().any(|seen| seen == event))
+        })
+        .await?;
     }
-    let status = Api::<ConfigMap>::namespaced(site.client(), NAMESPACE).get(STATUS).await?;
-    ensure!(status.data.is_some_and(|data| data.contains_key("status")), "the status ConfigMap has no status");
+    let status = Api::<ConfigMap>::namespaced(site.client(), NAMESPACE)
+        .get(STATUS)
+        .await?;
+    ensure!(
+        status.data.is_some_and(|data| data.contains_key("status")),
+        "the status ConfigMap has no status"
+    );
     ensure!(plimsoll.is_healthy().await?, "it failed its health check");
     site.expect_purchases(&[2])?;
     Ok(plimsoll)
@@ -83,36 +119,59 @@ async fn withhold(site: &Site, whole: &ClusterRole, withheld: &[(&str, &str)]) -
     role.metadata.resource_version = None;
     for rule in role.rules.iter_mut().flatten() {
         for (verb, resource) in withheld {
-            if rule.resources.iter().flatten().any(|named| named == resource) {
+            if rule
+                .resources
+                .iter()
+                .flatten()
+                .any(|named| named == resource)
+            {
                 rule.verbs.retain(|granted| granted != verb);
             }
         }
     }
-    Api::all(site.client()).replace(NAME, &Default::default(), &role).await?;
+    Api::all(site.client())
+        .replace(NAME, &Default::default(), &role)
+        .await?;
     Ok(())
 }
 
 pub(super) async fn missing(site: &Site) -> Result<()> {
     let whole = Api::<ClusterRole>::all(site.client()).get(NAME).await?;
-    let withheld = [("update", "nodes"), ("create", "events"), ("watch", "poddisruptionbudgets"), ("get", "leases")];
+    let withheld = [
+        ("update", "nodes"),
+        ("create", "events"),
+        ("watch", "poddisruptionbudgets"),
+        ("get", "leases"),
+    ];
     withhold(site, &whole, &withheld).await?;
     site.create_large_pod("web").await?;
     let plimsoll = site.start("only", &QUICK_SCALE_DOWN).await?;
     plimsoll.until_it_complains_of("get leases").await?;
-    plimsoll.until_it_complains_of("watch poddisruptionbudgets").await?;
+    plimsoll
+        .until_it_complains_of("watch poddisruptionbudgets")
+        .await?;
 
     withhold(site, &whole, &withheld[..3]).await?;
-    until("it to lead", PATIENCE, async || Ok(!site.holder().await?.is_empty())).await?;
+    until("it to lead", PATIENCE, async || {
+        Ok(!site.holder().await?.is_empty())
+    })
+    .await?;
     site.nothing_is_bought_for(4).await?;
 
     withhold(site, &whole, &withheld[..2]).await?;
     site.until_running("web", 1).await?;
     site.delete_pods("web").await?;
     plimsoll.until_it_complains_of("update nodes").await?;
-    ensure!(site.ended().is_empty(), "it ended a node that it could not taint");
+    ensure!(
+        site.ended().is_empty(),
+        "it ended a node that it could not taint"
+    );
 
     withhold(site, &whole, &withheld[1..2]).await?;
-    until("it to be healthy without events", PATIENCE, async || plimsoll.is_healthy().await).await?;
+    until("it to be healthy without events", PATIENCE, async || {
+        plimsoll.is_healthy().await
+    })
+    .await?;
     for (verb, resource) in withheld {
         let verb = verb.replace("watch", "list and watch");
         plimsoll.expect_logged(&format!("{NOT_PERMITTED} {verb} {resource}"), 1)?;

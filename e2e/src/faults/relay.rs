@@ -46,7 +46,12 @@ impl Relay {
                 }
             }
         });
-        Ok(Self { address, is_cut, open_connections, _task: AbortOnDropHandle::new(task) })
+        Ok(Self {
+            address,
+            is_cut,
+            open_connections,
+            _task: AbortOnDropHandle::new(task),
+        })
     }
 
     /// Closes every connection, and new ones too until [`Self::mend`].
@@ -66,7 +71,11 @@ impl Relay {
     }
 }
 
-async fn carry(mut client: TcpStream, target: SocketAddr, mut fate: broadcast::Receiver<Fate>) -> std::io::Result<()> {
+async fn carry(
+    mut client: TcpStream,
+    target: SocketAddr,
+    mut fate: broadcast::Receiver<Fate>,
+) -> std::io::Result<()> {
     let mut server = TcpStream::connect(target).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;

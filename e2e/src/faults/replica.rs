@@ -52,11 +52,17 @@ impl Site {
         let line = Relay::to(api_server.trim_start_matches("https://").parse()?).await?;
         let mut config: Value = plimsoll_input::read(&self.kubeconfig)?;
         config["clusters"][0]["cluster"]["server"] = format!("https://{}", line.address).into();
-        let kubeconfig = self.kubeconfig.with_file_name(format!("replica-{name}.kubeconfig"));
+        let kubeconfig = self
+            .kubeconfig
+            .with_file_name(format!("replica-{name}.kubeconfig"));
         fs::write(&kubeconfig, config.to_string())?;
 
         let http = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
-        let launch = Launch { flags: Vec::new(), region: "eu-central-1".into(), aws_endpoint: self.aws_endpoint.clone() };
+        let launch = Launch {
+            flags: Vec::new(),
+            region: "eu-central-1".into(),
+            aws_endpoint: self.aws_endpoint.clone(),
+        };
         let mut command = Command::new(&self.binary);
         command
             .env_clear()
@@ -73,7 +79,10 @@ impl Site {
             line,
             http,
             log,
-            token: config["users"][0]["user"]["token"].as_str().context("no token")?.into(),
+            token: config["users"][0]["user"]["token"]
+                .as_str()
+                .context("no token")?
+                .into(),
         };
         until("Plimsoll to serve HTTP", PATIENCE, async || {
             replica.check()?;
@@ -101,8 +110,17 @@ impl Site {
         });
         let path = self.kubeconfig.with_file_name("stand-in.json");
         fs::write(&path, config.to_string())?;
-        let mut command = Command::new(Toolset::ControlPlane.install().await?.join("kube-scheduler"));
-        command.env_clear().arg("--secure-port=0").arg("--config").arg(path);
+        let mut command = Command::new(
+            Toolset::ControlPlane
+                .install()
+                .await?
+                .join("kube-scheduler"),
+        );
+        command
+            .env_clear()
+            .arg("--secure-port=0")
+            .arg("--config")
+            .arg(path);
         Daemon::spawn(&mut command, &self.folder.join("stand-in.log"))
     }
 
@@ -118,37 +136,56 @@ impl Replica {
     pub fn check(&self) -> Result<()> {
         self.process.borrow_mut().check()?;
         let log = fs::read_to_string(&self.log)?;
-        ensure!(!log.contains(&self.token) && !log.contains(AWS_SECRET), "its log holds a secret");
+        ensure!(
+            !log.contains(&self.token) && !log.contains(AWS_SECRET),
+            "its log holds a secret"
+        );
         Ok(())
     }
 
     /// How many lines of its log hold these words.
     pub fn logged(&self, words: &str) -> Result<usize> {
         self.check()?;
-        Ok(fs::read_to_string(&self.log)?.lines().filter(|line| line.contains(words)).count())
+        Ok(fs::read_to_string(&self.log)?
+            .lines()
+            .filter(|line| line.contains(words))
+            .count())
     }
 
     pub fn warnings(&self) -> Result<usize> {
-        Ok(fs::read_to_string(&self.log)?.lines().filter(|line| line.starts_with(['W', 'E'])).count())
+        Ok(fs::read_to_string(&self.log)?
+            .lines()
+            .filter(|line| line.starts_with(['W', 'E']))
+            .count())
     }
 
     pub fn expect_logged(&self, words: &str, times: usize) -> Result<()> {
         let logged = self.logged(words)?;
-        ensure!(logged == times, "{words:?} was logged {logged} times, not {times}");
+        ensure!(
+            logged == times,
+            "{words:?} was logged {logged} times, not {times}"
+        );
         Ok(())
     }
 
     pub async fn until_logged(&self, words: &str, times: usize) -> Result<()> {
-        until(&format!("{words:?} in the log"), PATIENCE, async || Ok(self.logged(words)? >= times)).await
+        until(&format!("{words:?} in the log"), PATIENCE, async || {
+            Ok(self.logged(words)? >= times)
+        })
+        .await
     }
 
     /// The health check's complaint; `None` if it passes.
     pub async fn complaint(&self) -> Result<Option<String>> {
         self.check()?;
         let (mut stream, mut answer) = (TcpStream::connect(self.http).await?, String::new());
-        stream.write_all(b"GET /health-check HTTP/1.0\r\n\r\n").await?;
+        stream
+            .write_all(b"GET /health-check HTTP/1.0\r\n\r\n")
+            .await?;
         stream.read_to_string(&mut answer).await?;
-        let (head, body) = answer.split_once("\r\n\r\n").context("no answer to the health check")?;
+        let (head, body) = answer
+            .split_once("\r\n\r\n")
+            .context("no answer to the health check")?;
         Ok((head.split(' ').nth(1) != Some("200")).then(|| body.into()))
     }
 
@@ -157,9 +194,16 @@ impl Replica {
     }
 
     pub async fn until_it_complains_of(&self, words: &str) -> Result<()> {
-        until(&format!("the health check to name {words:?}"), PATIENCE, async || {
-            Ok(self.complaint().await?.is_some_and(|complaint| complaint.contains(words)))
-        })
+        until(
+            &format!("the health check to name {words:?}"),
+            PATIENCE,
+            async || {
+                Ok(self
+                    .complaint()
+                    .await?
+                    .is_some_and(|complaint| complaint.contains(words)))
+            },
+        )
         .await
     }
 
@@ -172,10 +216,12 @@ impl Replica {
     /// Sends `SIGTERM`, and expects success within a pod's default grace period.
     pub async fn stop(self) -> Result<()> {
         self.signal(Signal::TERM)?;
-        until("Plimsoll to stop", 30, async || match self.process.borrow_mut().check() {
-            Ok(()) => Ok(false),
-            Err(exit) if exit.to_string().contains("(exit status: 0)") => Ok(true),
-            Err(exit) => Err(exit),
+        until("Plimsoll to stop", 30, async || {
+            match self.process.borrow_mut().check() {
+                Ok(()) => Ok(false),
+                Err(exit) if exit.to_string().contains("(exit status: 0)") => Ok(true),
+                Err(exit) => Err(exit),
+            }
         })
         .await
     }

@@ -40,14 +40,28 @@ pub(super) struct Site {
     pub folder: PathBuf,
 }
 
-pub(super) async fn until(what: &str, seconds: u64, holds: impl AsyncFn() -> Result<bool>) -> Result<()> {
-    wait_for(what, Duration::from_secs(seconds), || async { Ok(holds().await?.then_some(())) }).await
+pub(super) async fn until(
+    what: &str,
+    seconds: u64,
+    holds: impl AsyncFn() -> Result<bool>,
+) -> Result<()> {
+    wait_for(what, Duration::from_secs(seconds), || async {
+        Ok(holds().await?.then_some(()))
+    })
+    .await
 }
 
 /// Fails if something stops being true within the time.
-pub(super) async fn throughout(what: &str, seconds: u64, holds: impl AsyncFn() -> Result<bool>) -> Result<()> {
+pub(super) async fn throughout(
+    what: &str,
+    seconds: u64,
+    holds: impl AsyncFn() -> Result<bool>,
+) -> Result<()> {
     for _ in 0..=seconds * 2 {
-        ensure!(holds().await?, "it did not hold for {seconds} s that {what}");
+        ensure!(
+            holds().await?,
+            "it did not hold for {seconds} s that {what}"
+        );
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
     Ok(())
@@ -55,11 +69,22 @@ pub(super) async fn throughout(what: &str, seconds: u64, holds: impl AsyncFn() -
 
 impl Site {
     pub async fn new(binary: PathBuf, folder: &Path) -> Result<Self> {
-        let plane = ControlPlane::start(Options { logs: Some(folder.into()), ..Options::full() }).await?;
-        let cloud = FakeCloud::new(&plimsoll_input::parse("the cloud", CLOUD)?, 1, jiff::Timestamp::now())?;
+        let plane = ControlPlane::start(Options {
+            logs: Some(folder.into()),
+            ..Options::full()
+        })
+        .await?;
+        let cloud = FakeCloud::new(
+            &plimsoll_input::parse("the cloud", CLOUD)?,
+            1,
+            jiff::Timestamp::now(),
+        )?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let aws_endpoint = format!("http://{}", listener.local_addr()?);
-        let (served, kubelets) = (cloud.clone().serve(listener), plimsoll_fake_kubelet::run(plane.client(), cloud.clone()));
+        let (served, kubelets) = (
+            cloud.clone().serve(listener),
+            plimsoll_fake_kubelet::run(plane.client(), cloud.clone()),
+        );
         let mut background = JoinSet::new();
         background.spawn(async { drop(served.await) });
         background.spawn(async { match kubelets.await {} });
@@ -99,17 +124,26 @@ impl Site {
 
     /// Applies an event as a scenario would spell it.
     pub fn disturb(&self, event: &str) -> Result<()> {
-        Ok(self.cloud.apply(&plimsoll_input::parse::<CloudEvent>("the event", event)?)?)
+        Ok(self
+            .cloud
+            .apply(&plimsoll_input::parse::<CloudEvent>("the event", event)?)?)
     }
 
     pub fn facts(&self) -> impl Iterator<Item = Fact> + use<> {
-        self.cloud.journal_from(0).into_iter().map(|entry| entry.fact)
+        self.cloud
+            .journal_from(0)
+            .into_iter()
+            .map(|entry| entry.fact)
     }
 
     /// Each desired capacity that Plimsoll has set.
     pub fn purchases(&self) -> Vec<u32> {
         let set = self.facts().filter_map(|fact| match fact {
-            Fact::DesiredWritten { to, by: Writer::ClientSet, .. } => Some(to),
+            Fact::DesiredWritten {
+                to,
+                by: Writer::ClientSet,
+                ..
+            } => Some(to),
             _ => None,
         });
         set.collect()
@@ -117,18 +151,27 @@ impl Site {
 
     pub fn expect_purchases(&self, expected: &[u32]) -> Result<()> {
         let made = self.purchases();
-        ensure!(made == expected, "desired capacity was set to {made:?}, not {expected:?}");
+        ensure!(
+            made == expected,
+            "desired capacity was set to {made:?}, not {expected:?}"
+        );
         Ok(())
     }
 
     pub async fn until_purchases(&self, expected: &[u32]) -> Result<()> {
-        until("a purchase", PATIENCE, async || Ok(self.purchases().len() >= expected.len())).await?;
+        until("a purchase", PATIENCE, async || {
+            Ok(self.purchases().len() >= expected.len())
+        })
+        .await?;
         self.expect_purchases(expected)
     }
 
     pub async fn nothing_is_bought_for(&self, seconds: u64) -> Result<()> {
         let before = self.purchases();
-        throughout("nothing is bought", seconds, async || Ok(self.purchases() == before)).await
+        throughout("nothing is bought", seconds, async || {
+            Ok(self.purchases() == before)
+        })
+        .await
     }
 
     /// The nodes whose instances have been ended.
@@ -147,15 +190,26 @@ impl Site {
 
     /// Empty if there is none.
     pub async fn holder(&self) -> Result<String> {
-        Ok(self.lease().await?.spec.and_then(|spec| spec.holder_identity).unwrap_or_default())
+        Ok(self
+            .lease()
+            .await?
+            .spec
+            .and_then(|spec| spec.holder_identity)
+            .unwrap_or_default())
     }
 
     /// What must be so at the end of every drill.
     pub fn check(&mut self) -> Result<()> {
         for fact in self.facts() {
             match fact {
-                Fact::Terminating { chosen_by: Chooser::Client { .. }, node, .. } if node != "general-1" => {}
-                Fact::Terminating { .. } | Fact::TerminatedAgain { .. } => bail!("this must never happen: {fact:?}"),
+                Fact::Terminating {
+                    chosen_by: Chooser::Client { .. },
+                    node,
+                    ..
+                } if node != "general-1" => {}
+                Fact::Terminating { .. } | Fact::TerminatedAgain { .. } => {
+                    bail!("this must never happen: {fact:?}")
+                }
                 _ => {}
             }
         }

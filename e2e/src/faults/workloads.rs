@@ -14,7 +14,8 @@ use super::site::{PATIENCE, Site, until};
 const THIRD: &str = "600m";
 
 fn template(app: &str, cpu: &str) -> Value {
-    let container = json!({"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}});
+    let container =
+        json!({"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}});
     json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [container]}})
 }
 
@@ -23,7 +24,10 @@ fn of(app: &str) -> ListParams {
 }
 
 fn has_condition(pod: &Pod, name: &str, status: &str) -> bool {
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut conditions = pod
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
     conditions.any(|condition| condition.type_ == name && condition.status == status)
 }
 
@@ -45,7 +49,9 @@ impl Site {
         for index in 0..count {
             let mut pod = template(app, cpu);
             pod["metadata"]["name"] = format!("{app}-{index}").into();
-            self.pod_api().create(&Default::default(), &serde_json::from_value(pod)?).await?;
+            self.pod_api()
+                .create(&Default::default(), &serde_json::from_value(pod)?)
+                .await?;
         }
         Ok(())
     }
@@ -85,7 +91,9 @@ impl Site {
     }
 
     pub async fn delete_pods(&self, app: &str) -> Result<()> {
-        self.pod_api().delete_collection(&DeleteParams::default().grace_period(0), &of(app)).await?;
+        self.pod_api()
+            .delete_collection(&DeleteParams::default().grace_period(0), &of(app))
+            .await?;
         Ok(())
     }
 
@@ -97,12 +105,27 @@ impl Site {
         self.until_pods(app, count, "PodScheduled", "False").await
     }
 
-    async fn until_pods(&self, app: &str, count: usize, condition: &str, status: &str) -> Result<()> {
-        until(&format!("{count} of {app} to have {condition}={status}"), PATIENCE, async || {
-            let pods = self.pods(app).await?;
-            let staying = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-            Ok(staying.filter(|pod| has_condition(pod, condition, status)).count() == count)
-        })
+    async fn until_pods(
+        &self,
+        app: &str,
+        count: usize,
+        condition: &str,
+        status: &str,
+    ) -> Result<()> {
+        until(
+            &format!("{count} of {app} to have {condition}={status}"),
+            PATIENCE,
+            async || {
+                let pods = self.pods(app).await?;
+                let staying = pods
+                    .iter()
+                    .filter(|pod| pod.metadata.deletion_timestamp.is_none());
+                Ok(staying
+                    .filter(|pod| has_condition(pod, condition, status))
+                    .count()
+                    == count)
+            },
+        )
         .await
     }
 }

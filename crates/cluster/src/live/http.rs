@@ -27,8 +27,13 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(make_client: impl Fn() -> kube::Result<Client> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { make_client: Box::new(make_client), generation: watch::Sender::new(0) })
+    pub fn new(
+        make_client: impl Fn() -> kube::Result<Client> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            make_client: Box::new(make_client),
+            generation: watch::Sender::new(0),
+        })
     }
 
     pub fn client(&self) -> kube::Result<Client> {
@@ -159,7 +164,10 @@ impl Http {
     fn client(&self) -> Client {
         let (generation, mut held) = (self.dialer.generation(), lock(&self.client));
         // A certificate from a credential plugin is fetched only when a client is made.
-        let expired = held.1.valid_until().is_some_and(|end| end <= jiff::Timestamp::now());
+        let expired = held
+            .1
+            .valid_until()
+            .is_some_and(|end| end <= jiff::Timestamp::now());
         if expired || held.0 != generation {
             match self.dialer.client() {
                 Ok(client) => *held = (generation, client),
@@ -215,7 +223,12 @@ fn unanswered(error: impl Error + 'static) -> CallError {
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     let why = root.last().map(describe).unwrap_or_default();
     // rustls ends one of its messages with a link to its manual.
-    CallError::Unanswered(why.split(": https://docs.rs").next().unwrap_or_default().into())
+    CallError::Unanswered(
+        why.split(": https://docs.rs")
+            .next()
+            .unwrap_or_default()
+            .into(),
+    )
 }
 
 /// An error and its causes on one line, each said once.

@@ -108,7 +108,9 @@ impl Connection {
 
     /// A plain client with the same credentials. It does not retry, and nothing fences or limits it.
     pub fn client(&self) -> Result<kube::Client, ConnectError> {
-        self.dialer.client().map_err(|error| ConnectError::new("the cluster's credentials", &error))
+        self.dialer
+            .client()
+            .map_err(|error| ConnectError::new("the cluster's credentials", &error))
     }
 
     fn unavailable(&self, error: &CallError) -> ReadError {

@@ -46,7 +46,8 @@ struct State {
 
 impl State {
     fn may_be_starting(&self) -> bool {
-        self.last_unanswered.is_some_and(|at| at.elapsed() < STARTING_UP)
+        self.last_unanswered
+            .is_some_and(|at| at.elapsed() < STARTING_UP)
     }
 }
 

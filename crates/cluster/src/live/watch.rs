@@ -56,7 +56,8 @@ pub(super) fn spawn(
             source,
             step: Step::List,
             is_behind: false,
-failures: 0, refusals: REFUSALS_BORNE,
+            failures: 0,
+            refusals: REFUSALS_BORNE,
         };
         let changes = changes.clone();
         tokio::spawn(async move {
@@ -195,7 +196,8 @@ impl Watcher {
         self.refusals = 0;
         let (opened, mut last_event) = (Instant::now(), None);
         let silence = Duration::from_secs(seconds) + SILENCE_MARGIN;
-        let (changes, source, mut is_behind) = (self.changes.clone(), self.source.clone(), self.is_behind);
+        let (changes, source, mut is_behind) =
+            (self.changes.clone(), self.source.clone(), self.is_behind);
         let (troubles, caller) = (self.troubles.clone(), self.caller.clone());
         let announce = async {
             sleep(CATCHING_UP).await;

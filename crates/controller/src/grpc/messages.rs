@@ -146,9 +146,16 @@ impl From<&Question> for Request {
                 pods,
             }
         });
-        let nodes: BTreeMap<_, _> =
-            question.offers.iter().map(|asked| (asked.offer.group.to_string(), Node::from(&asked.node))).collect();
-        Self { options: options.collect(), old_nodes: nodes.clone(), nodes }
+        let nodes: BTreeMap<_, _> = question
+            .offers
+            .iter()
+            .map(|asked| (asked.offer.group.to_string(), Node::from(&asked.node)))
+            .collect();
+        Self {
+            options: options.collect(),
+            old_nodes: nodes.clone(),
+            nodes,
+        }
     }
 }
 
@@ -162,7 +169,9 @@ impl From<&model::Pod> for Pod {
             name: owner.name.to_string(),
             controller: true,
         });
-        let resources = Requirements { requests: quantities(&pod.spec.requests) };
+        let resources = Requirements {
+            requests: quantities(&pod.spec.requests),
+        };
         Self {
             metadata: Metadata {
                 namespace: pod.key.namespace.to_string(),
@@ -170,7 +179,13 @@ impl From<&model::Pod> for Pod {
                 owners: owners.collect(),
                 ..metadata(&pod.key.name, &pod.labels)
             },
-            spec: PodSpec { containers: vec![Container { name: "all".into(), resources }], priority: pod.spec.priority },
+            spec: PodSpec {
+                containers: vec![Container {
+                    name: "all".into(),
+                    resources,
+                }],
+                priority: pod.spec.priority,
+            },
         }
     }
 }
@@ -184,17 +199,39 @@ impl From<&model::Node> for Node {
         });
         Self {
             metadata: metadata(&node.name, &node.labels),
-            spec: NodeSpec { taints: taints.collect() },
-            status: NodeStatus { capacity: quantities(&node.capacity), allocatable: quantities(&node.allocatable) },
+            spec: NodeSpec {
+                taints: taints.collect(),
+            },
+            status: NodeStatus {
+                capacity: quantities(&node.capacity),
+                allocatable: quantities(&node.allocatable),
+            },
         }
     }
 }
 
 fn metadata(name: &str, labels: &model::Labels) -> Metadata {
-    let labels = labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    Metadata { name: name.into(), labels, ..Metadata::default() }
+    let labels = labels
+        .iter()
+        .map(|(key, value)| (key.to_string(), value.to_string()))
+        .collect();
+    Metadata {
+        name: name.into(),
+        labels,
+        ..Metadata::default()
+    }
 }
 
 fn quantities(resources: &Resources) -> BTreeMap<String, Quantity> {
-    resources.iter().map(|(name, amount)| (name.to_string(), Quantity { text: amount.to_string() })).collect()
+    resources
+        .iter()
+        .map(|(name, amount)| {
+            (
+                name.to_string(),
+                Quantity {
+                    text: amount.to_string(),
+                },
+            )
+        })
+        .collect()
 }

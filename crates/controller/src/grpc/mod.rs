@@ -38,12 +38,16 @@ struct Client(Channel);
 
 impl Client {
     fn new(url: &str, cert: &Path) -> Result<Self, Error> {
-        let bad_cert = |why: String| Error::Usage(format!("--grpc-expander-cert {}: {why}", cert.display()));
-        let pem = plimsoll_input::read_text(cert).map_err(|error| Error::Usage(format!("--grpc-expander-cert {error}")))?;
+        let bad_cert =
+            |why: String| Error::Usage(format!("--grpc-expander-cert {}: {why}", cert.display()));
+        let pem = plimsoll_input::read_text(cert)
+            .map_err(|error| Error::Usage(format!("--grpc-expander-cert {error}")))?;
         if !CertificateDer::pem_slice_iter(pem.as_bytes()).any(|certificate| certificate.is_ok()) {
             return Err(bad_cert("it holds no PEM certificate".into()));
         }
-        let target = url.trim_start_matches("dns:///").trim_start_matches("https://");
+        let target = url
+            .trim_start_matches("dns:///")
+            .trim_start_matches("https://");
         let endpoint = Endpoint::from_shared(format!("https://{target}"))
             .ok()
             .filter(|_| !target.contains(['/', '@']))
@@ -65,8 +69,16 @@ impl OutsideExpander for Client {
         grpc.ready().await.map_err(|error| with_causes(&error))?;
         let request = tonic::Request::new(messages::Request::from(question));
         let codec = ProstCodec::<messages::Request, messages::Response>::default();
-        match grpc.unary(request, PathAndQuery::from_static(METHOD), codec).await {
-            Ok(response) => Ok(response.get_ref().options.iter().map(|option| GroupId::new(&option.group)).collect()),
+        match grpc
+            .unary(request, PathAndQuery::from_static(METHOD), codec)
+            .await
+        {
+            Ok(response) => Ok(response
+                .get_ref()
+                .options
+                .iter()
+                .map(|option| GroupId::new(&option.group))
+                .collect()),
             Err(status) => Err(format!("{:?}: {}", status.code(), status.message())),
         }
     }

@@ -8,10 +8,16 @@ use prost::Message;
 use tempfile::NamedTempFile;
 use tonic::transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming};
 
-use super::{messages::{Request, Response}, *};
+use super::{
+    messages::{Request, Response},
+    *,
+};
 
 fn question(pods: usize) -> Question {
-    let spec = PodSpec { requests: [("cpu", Quantity::from_millis(500))].into_iter().collect(), ..PodSpec::default() };
+    let spec = PodSpec {
+        requests: [("cpu", Quantity::from_millis(500))].into_iter().collect(),
+        ..PodSpec::default()
+    };
     let offer = |group: &str, life: &str| AskedOffer {
         offer: Offer {
             group: group.into(),
@@ -22,14 +28,23 @@ fn question(pods: usize) -> Question {
             price: None,
         },
         pods: vec![Pod::new(ObjectKey::new("shop", "web"), spec.clone()); pods],
-        node: Node { labels: [("life", life)].into_iter().collect(), ..Node::default() },
+        node: Node {
+            labels: [("life", life)].into_iter().collect(),
+            ..Node::default()
+        },
     };
-    Question { offers: vec![offer("a", "long"), offer("b", "short")] }
+    Question {
+        offers: vec![offer("a", "long"), offer("b", "short")],
+    }
 }
 
 /// Prefers the options whose node is labelled `life=short`.
-async fn best_options(request: tonic::Request<Request>) -> Result<tonic::Response<Response>, tonic::Status> {
-    let Request { mut options, nodes, .. } = request.into_inner();
+async fn best_options(
+    request: tonic::Request<Request>,
+) -> Result<tonic::Response<Response>, tonic::Status> {
+    let Request {
+        mut options, nodes, ..
+    } = request.into_inner();
     if options.iter().any(|option| option.pods.is_empty()) {
         return Err(tonic::Status::invalid_argument("no pods"));
     }
@@ -50,7 +65,9 @@ fn server() -> (SocketAddr, NamedTempFile) {
         let mut grpc = tonic::server::Grpc::new(ProstCodec::default());
         Ok::<_, Infallible>(grpc.unary(tower::service_fn(best_options), request).await)
     });
-    let server = Server::builder().tls_config(ServerTlsConfig::new().identity(identity)).unwrap();
+    let server = Server::builder()
+        .tls_config(ServerTlsConfig::new().identity(identity))
+        .unwrap();
     tokio::spawn(server.serve_with_incoming(service, incoming));
     (address, file)
 }
@@ -60,7 +77,10 @@ async fn the_servers_choice_and_its_errors_come_back_over_tls() {
     let (address, cert) = server();
     let client = Client::new(&address.to_string(), cert.path()).unwrap();
     assert_eq!(client.choose(&question(3)).await, Ok(vec!["b".into()]));
-    assert_eq!(client.choose(&question(0)).await, Err("InvalidArgument: no pods".into()));
+    assert_eq!(
+        client.choose(&question(0)).await,
+        Err("InvalidArgument: no pods".into())
+    );
 }
 
 #[tokio::test]
@@ -75,8 +95,13 @@ async fn a_server_that_another_authority_signed_is_not_trusted() {
 async fn a_bad_url_or_certificate_is_a_usage_error() {
     let (_, cert) = server();
     let empty = NamedTempFile::new().unwrap();
-    for (url, cert, names) in [("http://h:1", cert.path(), "--grpc-expander-url"), ("h:1", empty.path(), "no PEM certificate")] {
-        assert!(matches!(Client::new(url, cert), Err(Error::Usage(message)) if message.contains(names)));
+    for (url, cert, names) in [
+        ("http://h:1", cert.path(), "--grpc-expander-url"),
+        ("h:1", empty.path(), "no PEM certificate"),
+    ] {
+        assert!(
+            matches!(Client::new(url, cert), Err(Error::Usage(message)) if message.contains(names))
+        );
     }
 }
 
@@ -84,10 +109,10 @@ async fn a_bad_url_or_certificate_is_a_usage_error() {
 fn a_pod_is_encoded_under_kubernetes_field_numbers() {
     let bytes = messages::Pod::from(&question(1).offers[0].pods[0]).encode_to_vec();
     let expected: &[&[u8]] = &[
-        b"\x0a\x0b\x0a\x03web\x1a\x04shop",          // metadata (1): name (1), namespace (3)
-        b"\x12\x1b\x12\x16\x0a\x03all",              // spec (2): containers (2): name (1)
+        b"\x0a\x0b\x0a\x03web\x1a\x04shop", // metadata (1): name (1), namespace (3)
+        b"\x12\x1b\x12\x16\x0a\x03all",     // spec (2): containers (2): name (1)
         b"\x42\x0f\x12\x0d\x0a\x03cpu\x12\x06\x0a\x04500m", // resources (8): requests (2)
-        b"\xc8\x01\x00",                             // priority (25)
+        b"\xc8\x01\x00",                    // priority (25)
     ];
     assert_eq!(bytes, expected.concat());
 }

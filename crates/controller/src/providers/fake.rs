@@ -15,7 +15,9 @@ const DISCOVERY_TAG: &str = "k8s.io/cluster-autoscaler/enabled";
 
 pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
     let path = wiring.config.cloud.config_file.as_deref().ok_or_else(|| {
-        Error::usage("--cloud-provider=fake needs --cloud-config=FILE, a file that describes the groups")
+        Error::usage(
+            "--cloud-provider=fake needs --cloud-config=FILE, a file that describes the groups",
+        )
     })?;
     let spec: CloudSpec = plimsoll_input::read(path).map_err(Error::usage)?;
     let cloud = FakeCloud::new(&spec, 0, jiff::Timestamp::now())
@@ -23,7 +25,10 @@ pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
     cloud.stop_journal();
     let mut options = aws::options(&wiring)?;
     if options.named.is_empty() && options.discovery.is_empty() {
-        options.discovery.push(TagFilter { key: DISCOVERY_TAG.into(), value: None });
+        options.discovery.push(TagFilter {
+            key: DISCOVERY_TAG.into(),
+            value: None,
+        });
     }
     let connection = Connection::in_process(cloud.http_client(), &spec.region, Clock::System);
     if let Some(fence) = wiring.fence.clone() {
@@ -37,5 +42,10 @@ pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
         });
     }
     let fence = wiring.fence.unwrap_or_else(Fence::closed);
-    Ok(Arc::new(AwsProvider::new(&connection, options, Clock::System, fence)))
+    Ok(Arc::new(AwsProvider::new(
+        &connection,
+        options,
+        Clock::System,
+        fence,
+    )))
 }

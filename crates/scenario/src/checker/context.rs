@@ -18,6 +18,7 @@ pub(super) struct Context<'c> {
     pub scenario: &'c Scenario,
     pub config: &'c Config,
     pub scene: Scene,
+    pub origin: Time,
     pub now: Time,
     /// Whether the rig shows the lease, calls to the API server, and reports.
     pub sees_inside: bool,
@@ -58,6 +59,7 @@ impl<'c> Context<'c> {
             scenario,
             config,
             scene: Scene::new(scenario, origin),
+            origin,
             now: origin,
             sees_inside,
             running: false,

@@ -163,14 +163,15 @@ struct Findings {
 
 impl Findings {
     /// One fault tends to break a promise over and over.
-    const MOST_OF_A_PROMISE: usize = 5;
+    const MOST_OF_A_KIND: usize = 3;
 
     fn add(&mut self, at: Time, promise: Option<Promise>, message: String) {
+        let manner = |message: &str| message.split(' ').take(2).collect::<String>();
         let earlier = self
             .failures
             .iter()
-            .filter(|failure| failure.promise == promise);
-        if promise.is_none() || earlier.count() < Self::MOST_OF_A_PROMISE {
+            .filter(|it| it.promise == promise && manner(&it.message) == manner(&message));
+        if promise.is_none() || earlier.count() < Self::MOST_OF_A_KIND {
             self.failures.push(Failure {
                 at: GoDuration(at.since(self.origin)),
                 promise,

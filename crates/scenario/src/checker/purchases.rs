@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
-use plimsoll_fake_asg::{Fact, spec::CapacityUnit};
+use plimsoll_fake_asg::{Fact, Writer, spec::CapacityUnit};
 use plimsoll_model::{Pod, Time, keys};
 use plimsoll_simulator::NodeId;
 
@@ -38,6 +38,11 @@ impl Judge for Purchases {
                 to,
                 by,
             }) if by.is_client() && to > from => {
+                // Owning up to what weighted instances already overshoot buys nothing.
+                let filled: u32 = context.scene.active(group).map(|(_, it)| it.weight).sum();
+                if *by == Writer::ClientSet && *to <= filled {
+                    return None;
+                }
                 let bought = format!("it grew {group} from {from} to {to}");
                 let breach = is_for_pods(context).then(|| {
                     self.is_futile(group, context)
@@ -150,8 +155,11 @@ impl Purchases {
             decided = decided.max(bought);
         }
         let coming = arriving.len();
-        // Packing is a matter of opinion once pods differ or more have come. A node each is not.
-        let node_each = classes.len() > 1 || context.pending().any(|pod| pod.created > decided);
+        // Packing is a matter of opinion within one decision, and once pods differ or more have come.
+        // A node for each is not.
+        let node_each = context.since(decided) < ONE_DECISION
+            || classes.len() > 1
+            || context.pending().any(|pod| pod.created > decided);
         for (class, _, count) in &classes {
             let mut left = *count;
             arriving.retain(|(node, prospects)| {
@@ -194,11 +202,7 @@ impl Purchases {
             .any(|tag| tag.contains("/autoscaling-options/maxnode"));
         let in_time = context.since(first) + context.slack()
             < health.max_provision_time.min(health.max_startup_time);
-        if has_own_deadline
-            || !in_time
-            || context.since(last) < ONE_DECISION
-            || !context.is_sound(group)
-        {
+        if has_own_deadline || !in_time || !context.is_sound(group) {
             return None;
         }
         let mut overrides = spec

@@ -90,7 +90,8 @@ fn lowering(
         ));
     }
     let known = context.scene.active(group).filter(|(node, instance)| {
-        context.since(instance.launched) > SEEN_BY_NOW + context.read_lag + context.slack()
+        instance.launched <= context.origin
+            || context.since(instance.launched) > SEEN_BY_NOW + context.read_lag + context.slack()
             || context.work_on(node).next().is_some()
     });
     let filled: u32 = known.map(|(_, instance)| instance.weight).sum();

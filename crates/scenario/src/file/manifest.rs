@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 /// Kind, API version, and whether it lives in a namespace.
@@ -54,6 +54,30 @@ impl TryFrom<Value> for Manifest {
             Err("a manifest needs `kind` and `metadata.name`")
         }
     }
+}
+
+/// Reads manifests, among which a `List` stands for its items.
+pub(super) fn opening_lists<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<Vec<Manifest>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(try_from = "Value")]
+    struct Entry(Vec<Manifest>);
+
+    impl TryFrom<Value> for Entry {
+        type Error = &'static str;
+
+        fn try_from(value: Value) -> Result<Self, Self::Error> {
+            let objects = plimsoll_input::flatten(value).into_iter();
+            objects
+                .map(Manifest::try_from)
+                .collect::<Result<_, _>>()
+                .map(Self)
+        }
+    }
+
+    let entries = Vec::<Entry>::deserialize(source)?;
+    Ok(entries.into_iter().flat_map(|entry| entry.0).collect())
 }
 
 impl Manifest {

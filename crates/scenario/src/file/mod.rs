@@ -47,7 +47,7 @@ pub struct Scenario {
     #[serde(default)]
     pub kubernetes: KubernetesSpec,
     /// What the cluster holds before Plimsoll starts.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "manifest::opening_lists")]
     pub objects: Vec<Manifest>,
     /// How many of a workload's first pods are on which node. The scheduler places the rest.
     #[serde(default)]

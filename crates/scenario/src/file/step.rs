@@ -146,6 +146,10 @@ pub(super) fn brief(value: &impl Serialize) -> String {
     write(&serde_json::to_value(value).unwrap_or_default())
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+struct Manifests(#[serde(deserialize_with = "super::manifest::opening_lists")] Vec<Manifest>);
+
 macro_rules! written {
     ($($(#[$attribute:meta])* $field:ident: $kind:ty,)*) => {
         /// A step as the file has it: one verb, and for two of them a duration.
@@ -166,7 +170,7 @@ written! {
     #[serde(rename = "for")]
     lasts: GoDuration,
     expect: Condition,
-    apply: Vec<Manifest>,
+    apply: Manifests,
     patch: BTreeMap<ObjectRef, Value>,
     scale: BTreeMap<WorkloadName, u32>,
     delete: Vec<ObjectRef>,
@@ -194,7 +198,8 @@ impl TryFrom<Written> for Step {
             until.map(|(condition, GoDuration(within))| Self::Until { condition, within }),
             hold.map(|(condition, GoDuration(lasts))| Self::Hold { condition, lasts }),
             step.expect.map(Self::Expect),
-            step.apply.map(Self::Apply),
+            step.apply
+                .map(|Manifests(manifests)| Self::Apply(manifests)),
             step.patch.map(Self::Patch),
             step.scale.map(Self::Scale),
             step.delete.map(Self::Delete),
@@ -225,7 +230,7 @@ impl From<Step> for Written {
                 (it.hold, it.lasts) = (Some(condition), Some(lasts.into()))
             }
             Step::Expect(condition) => it.expect = Some(condition),
-            Step::Apply(manifests) => it.apply = Some(manifests),
+            Step::Apply(manifests) => it.apply = Some(Manifests(manifests)),
             Step::Patch(patches) => it.patch = Some(patches),
             Step::Scale(sizes) => it.scale = Some(sizes),
             Step::Delete(objects) => it.delete = Some(objects),

@@ -23,6 +23,7 @@ pub(super) struct Variant {
     aws: Option<Map<String, Value>>,
     kubernetes: Option<KubernetesSpec>,
     /// Each is a JSON merge patch to the object of its name, or else a new object.
+    #[serde(deserialize_with = "super::manifest::opening_lists")]
     objects: Vec<Manifest>,
     without: Vec<ObjectRef>,
     placement: Option<BTreeMap<WorkloadName, BTreeMap<String, u32>>>,

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Event, History, Inside, Scene};
 use crate::Step;
 
-/// Like things that happen within this time of the first share a line.
+/// Like things share a line if they happen within this time with nothing else in between.
 const TOGETHER: Duration = Duration::from_secs(10);
 
 /// How many names a line lists.
@@ -90,14 +90,7 @@ impl History {
                 told.extend(opening(&scene).map(|happening| (at, happening)));
             }
             if let Some(new) = begun.then(|| happening(&scene, &record.event)).flatten() {
-                let mut recent = told
-                    .iter_mut()
-                    .rev()
-                    .take_while(|(then, it)| at < *then + TOGETHER && it.actor != Actor::Scenario);
-                match recent.find(|(_, old)| old.what == new.what && !new.to.is_empty()) {
-                    Some((_, old)) => old.to.extend(new.to),
-                    None => told.push((at, new)),
-                }
+                tell(&mut told, at, new);
             }
             scene.apply(record);
         }
@@ -107,6 +100,26 @@ impl History {
             text: it.text(),
         };
         told.into_iter().map(line).collect()
+    }
+}
+
+/// Adds a line, or adds to a line that is just like it.
+fn tell(told: &mut Vec<(Duration, Happening)>, at: Duration, new: Happening) {
+    let last = told.len().saturating_sub(1);
+    let mut recent = told
+        .iter()
+        .enumerate()
+        .rev()
+        .take_while(|(index, (then, old))| {
+            let close = at.as_secs() == then.as_secs() || *index == last && at < *then + TOGETHER;
+            close && old.actor != Actor::Scenario
+        });
+    match recent
+        .find(|(_, (_, old))| old.what == new.what)
+        .map(|(index, _)| index)
+    {
+        Some(index) => told[index].1.to.extend(new.to),
+        None => told.push((at, new)),
     }
 }
 
@@ -229,7 +242,7 @@ fn in_cloud(fact: &Fact) -> Option<Happening> {
             let why = match chosen_by {
                 Chooser::Client { decrement: true } => "as Plimsoll asked",
                 Chooser::Client { decrement: false } => "and replacing, as Plimsoll asked",
-                Chooser::ScaleIn { .. } => "its own choice, to get down to desired capacity",
+                Chooser::ScaleIn { .. } => "by its own choice, to get down to desired capacity",
                 Chooser::Rebalance => "to even out zones",
                 Chooser::SpotInterruption => "to take back Spot capacity",
                 Chooser::Refresh | Chooser::ManagedUpdate => "to update the group",

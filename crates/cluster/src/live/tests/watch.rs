@@ -267,11 +267,20 @@ async fn one_silent_call_has_every_watch_reopened() {
         Reply::Stalling(Vec::new()),
         Reply::Stalling(vec![event("ADDED", pod("a", "11"))]),
     ]);
-    let (connection, _) = serve(move |call| if call.uri == "/other" { Reply::Silence } else { watches(call) });
+    let (connection, _) = serve(move |call| {
+        if call.uri == "/other" {
+            Reply::Silence
+        } else {
+            watches(call)
+        }
+    });
     let (mut changes, mut store) = (connection.watch(Vec::new()), Store::default());
     follow(&mut changes, &mut store, 10).await;
     let elsewhere = Http::new(connection.dialer.clone()).unwrap();
-    elsewhere.get_bytes("/other", Duration::from_secs(4)).await.unwrap_err();
+    elsewhere
+        .get_bytes("/other", Duration::from_secs(4))
+        .await
+        .unwrap_err();
     follow(&mut changes, &mut store, 1).await;
     assert_eq!(names(&store), ["a"]);
     assert_eq!(connection.troubles.problems(), []);

@@ -117,12 +117,26 @@ fn flags(rng: &mut Rng) -> Vec<String> {
 
 fn timeline(groups: &[Group], workloads: &[String], rng: &mut Rng) -> Vec<Value> {
     let mut steps = Vec::new();
+    if groups[0].spec["desired"] != 0 && rng.percent(8) {
+        steps.push(
+            json!({"cloud": {"kubeletStops": {"instance": format!("{}-1", groups[0].name)}}}),
+        );
+    }
     for turn in 0..rng.u32(4..=12) {
         let pause = json!({"wait": format!("{}s", rng.u32(5..90))});
         let name = &workloads[rng.usize(..workloads.len())];
         match rng.u32(0..100) {
             0..48 => steps.push(json!({"scale": {name: rng.u32(0..=MOST_REPLICAS)}})),
-            48..80 => steps.push(json!({"cloud": fault(&groups[rng.usize(..groups.len())], rng)})),
+            48..50 => {
+                let launches = json!({"group": groups[0].name, "processes": ["Launch"]});
+                steps.extend([
+                    json!({"cloud": {"suspend": launches}}),
+                    json!({"scale": {name: MOST_REPLICAS}}),
+                    pause,
+                    json!({"cloud": {"resume": launches}}),
+                ]);
+            }
+            50..80 => steps.push(json!({"cloud": fault(&groups[rng.usize(..groups.len())], rng)})),
             80..88 => steps.push(json!({"plimsoll": "restart"})),
             88..91 => steps.extend([
                 json!({"plimsoll": "stop"}),
@@ -145,6 +159,15 @@ fn timeline(groups: &[Group], workloads: &[String], rng: &mut Rng) -> Vec<Value>
         let longest = rng.pick(&[1_500, 8_000, 80_000, 80_000, 240_000]);
         steps.push(json!({"wait": format!("{}ms", rng.u32(100..longest))}));
     }
+    // AWS refuses a second update while one is under way.
+    let mut updates = 0;
+    steps.retain(|step| {
+        let is_update = ["instanceRefresh", "managedUpdate"]
+            .iter()
+            .any(|it| !step["cloud"][it].is_null());
+        updates += u32::from(is_update);
+        !is_update || updates == 1
+    });
     steps.push(json!({"cloud": {"recover": {}}}));
     steps.push(json!({"wait": "9m"}));
     steps.push(json!({"until": {"quietFor": CALM}, "within": "4h"}));
@@ -181,7 +204,12 @@ fn fault(group: &Group, rng: &mut Rng) -> Value {
     let (name, lasts) = (&group.name, format!("{}s", rng.u32(20..400)));
     let moment = rng.pick(&["now", "beforeNextRead", "afterNextRead", "beforeNextWrite"]);
     match rng.u32(0..100) {
-        0..22 => json!({"noCapacity": {
+        0..4 => {
+            let mut template = group.spec["launchTemplate"].clone();
+            template["instanceType"] = json!(rng.pick(&["m5.large", "m5.xlarge"]));
+            json!({"newTemplateVersion": {"group": name, "template": template}})
+        }
+        4..22 => json!({"noCapacity": {
             "group": name,
             "afterLaunching": rng.u32(0..3),
             "cause": rng.pick(&["capacity", "capacity", "quota", "subnetFull", "configuration", "silent"]),
