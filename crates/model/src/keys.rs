@@ -17,6 +17,7 @@ pub const REGION: &str = "topology.kubernetes.io/region";
 pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const BETA_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
+pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 pub const EXCLUDE_FROM_LOAD_BALANCERS: &str =
     "node.kubernetes.io/exclude-from-external-load-balancers";
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use plimsoll_model::{Group, Hindrance, Instance, Name, Node, Time};
+use plimsoll_model::{Group, Hindrance, Instance, Name, Node, Problem, Time};
 use plimsoll_simulator::NodeId;
 
 use crate::{NodeCounts, forecast::Forecast};
@@ -31,6 +31,8 @@ pub(crate) struct Account<'a> {
     pub last_failed: Option<Time>,
     /// Nodes bought to reach one zone are still landing, and removing any would move the rest.
     pub reaching_zone: bool,
+    /// What this decision found for the operator to mend.
+    pub problem: Option<Problem>,
 }
 
 /// Which writes a group can take now.

@@ -15,8 +15,9 @@ use crate::{
     HealthSettings, NodeCounts,
     account::{Account, Member, Stage},
     forecast::{Forecast, Forecaster, Maturing},
-    ledger::Ledger,
+    ledger::{Ledger, Odds},
     round::Round,
+    strangers,
 };
 
 /// More unfilled units than this are not simulated one by one. Desired capacity comes from outside.
@@ -72,6 +73,9 @@ impl Census<'_> {
         for (id, node) in nodes.into_iter().filter(|(id, _)| !managed.contains(id)) {
             let stage = unmanaged_stage(round, node);
             counts.add_stage(stage, true);
+            if strangers::is_at_stake(round, id, node) {
+                round.strangers.push(node);
+            }
             enter_node(round, id, node, stage);
         }
         round.healthy = round
@@ -114,6 +118,7 @@ impl Census<'_> {
             last_grown: ledger.last_grown,
             last_failed: ledger.last_failed(),
             reaching_zone: false,
+            problem: None,
         };
         for member in account.members.clone() {
             enter_member(round, &mut account, member, self.wanted.as_ref());
@@ -122,7 +127,7 @@ impl Census<'_> {
         ledger
             .promises
             .review(&group.launch.id, account.arriving.len() as u32);
-        account.reaching_zone = ledger.promises.is_reaching_zone();
+        account.reaching_zone = ledger.promises.is_awaiting(Odds::Zone);
         let booting = account
             .members
             .iter()

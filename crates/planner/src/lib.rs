@@ -19,6 +19,7 @@ mod round;
 mod settings;
 mod shrink;
 mod stored;
+mod strangers;
 mod taints;
 
 pub use plan::*;

@@ -77,6 +77,11 @@ impl Batcher {
         admitted
     }
 
+    /// Whether some pods are being held back for a few seconds, so that their needs are not known yet.
+    pub fn is_gathering(&self) -> bool {
+        self.batch.is_some()
+    }
+
     fn closing_time(&mut self, cluster: &Cluster, new: &[&Pod], now: Time) -> Option<Time> {
         if new.is_empty() {
             return None;

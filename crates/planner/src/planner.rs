@@ -26,6 +26,9 @@ use crate::{
     stored,
 };
 
+/// An object's annotations may hold 256 KiB in all, and a purchase that cannot be saved is not made.
+const MAX_INTENT_BYTES: usize = 200 << 10;
+
 pub struct Planner {
     settings: Settings,
     conventions: Conventions,
@@ -99,15 +102,20 @@ impl Planner {
 
     /// Purchases, backoffs and the like. Store this before carrying out a plan's writes to groups.
     pub fn intents(&self) -> String {
-        let groups: BTreeMap<_, _> = self
-            .ledgers
-            .iter()
-            .filter(|(_, ledger)| ledger.is_worth_storing())
-            .collect();
-        stored::write(&Intents {
-            groups,
-            pace: self.shrinker.pace().clone(),
-        })
+        let write = |keep: fn(&Ledger) -> Ledger| {
+            let kept = self.ledgers.iter().map(|(id, ledger)| (id, keep(ledger)));
+            stored::write(&Intents {
+                groups: kept
+                    .filter(|(_, ledger)| *ledger != Ledger::default())
+                    .collect::<BTreeMap<_, _>>(),
+                pace: self.shrinker.pace().clone(),
+            })
+        };
+        [Ledger::stored, Ledger::essentials]
+            .into_iter()
+            .map(write)
+            .find(|text| text.len() <= MAX_INTENT_BYTES)
+            .unwrap_or_else(|| write(Ledger::last_write))
     }
 
     /// Takes over from the leader that stored these [`Self::intents`].
@@ -150,12 +158,14 @@ impl Planner {
             conventions: &self.conventions,
             priorities: self.priorities.last_good.as_ref(),
             now,
+            gathering: self.batcher.is_gathering(),
             sim: Simulation::new(cluster, self.settings.expendable_cutoff, &self.headroom),
             accounts: Vec::new(),
             healthy: true,
             totals: Totals::default(),
             provisional: BTreeSet::new(),
             awaited: BTreeSet::new(),
+            strangers: Vec::new(),
             placed: Vec::new(),
             headroom: Vec::new(),
             basket: Basket::default(),
@@ -188,11 +198,11 @@ impl Planner {
             .iter()
             .filter_map(|waiting| waiting.reason.delayed_until())
             .collect();
-        // Until delayed pods have been looked at, it is not known what they need.
-        let needed = if delays.is_empty() {
-            needed
-        } else {
+        // Until pods have been looked at, it is not known what they need.
+        let needed = if round.gathering {
             (0..groups.len()).collect()
+        } else {
+            needed
         };
         delays.into_iter().for_each(|until| round.wake_at(until));
         reclaim(&mut round, &self.ledgers, &needed);
@@ -269,6 +279,7 @@ fn group_reports(round: &Round<'_>, ledgers: &BTreeMap<GroupId, Ledger>) -> Vec<
             .problems
             .iter()
             .chain(&account.forecast.problems)
+            .chain(&account.problem)
             .cloned()
             .collect(),
     };

@@ -9,6 +9,7 @@ use crate::{
     account::{Stage, Writes},
     ledger::Ledger,
     round::{AccountIndex, Round},
+    strangers,
 };
 
 /// `needed` holds the groups that some pod with nowhere else to go would fit.
@@ -79,16 +80,20 @@ fn cull(
     });
     let timed: Vec<_> = nodeless
         .filter_map(|member| {
-            Some((
-                member.instance,
-                ledger.roll.cull_time(member.instance, group, round)?,
-            ))
+            let due = ledger.roll.cull_time(member.instance, group, round)?;
+            let since = ledger.roll.unregistered_since(member.instance)?;
+            let stranger = strangers::possible_node(&round.strangers, account, member, since);
+            Some((member.instance, due, stranger))
         })
         .collect();
     let mut actions = Vec::new();
-    for (instance, due) in timed {
+    for (instance, due, stranger) in timed {
         if due > round.now {
             round.wake_at(due);
+            continue;
+        }
+        if let Some(node) = stranger {
+            round.accounts[index].problem = Some(strangers::problem(node));
             continue;
         }
         let left = returnable.checked_sub(instance.weight);

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use plimsoll_expanders::Priorities;
-use plimsoll_model::{Cluster, Conventions, GroupId, Name, Time};
+use plimsoll_model::{Cluster, Conventions, GroupId, Name, Node, Time};
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
 
 use crate::{Plan, Settings, account::Account, basket::Basket, limits::Totals};
@@ -18,6 +18,8 @@ pub(crate) struct Round<'a> {
     pub conventions: &'a Conventions,
     pub priorities: Option<&'a Priorities>,
     pub now: Time,
+    /// Some pending pods are waiting out the quiet window, as all do after a restart.
+    pub gathering: bool,
     /// Nodes that are unready or leaving are tainted here, whatever their objects say.
     pub sim: Simulation<'a>,
     /// One for each group, sorted by id.
@@ -30,6 +32,8 @@ pub(crate) struct Round<'a> {
     pub provisional: BTreeSet<NodeId>,
     /// Nodes on which a pending pod was placed.
     pub awaited: BTreeSet<NodeId>,
+    /// Busy nodes that no instance claims.
+    pub strangers: Vec<&'a Node>,
     /// Where pending pods were placed.
     pub placed: Vec<Placed>,
     /// Where the pods that stand for headroom were placed.

@@ -63,3 +63,18 @@ variants:
   bypassed-scheduler-names:
     flags: [--bypassed-scheduler-names=batch]
     objects: *of-another-scheduler
+  delay-by-annotation:
+    description: The pods ask for the delay themselves.
+    objects:
+      - kind: Deployment
+        metadata: {name: web}
+        spec: {template: {metadata: {annotations: {cluster-autoscaler.kubernetes.io/pod-scale-up-delay: 2m}}}}
+    first: [{hold: {total: {bought: 0}}, for: 1m59s}]
+  provision-time-by-tag:
+    description: The group's tag gives up on a silent launch after two minutes, not fifteen.
+    aws:
+      groups:
+        general:
+          tags: {k8s.io/cluster-autoscaler/node-template/autoscaling-options/maxnodeprovisiontime: 2m}
+    first: [{cloud: {noCapacity: {group: general, cause: silent}}}]
+    expect: {events: [no instance appeared in time]}

@@ -155,6 +155,7 @@ variants:
     description: >
       The volume names the zone under another driver's key. That the key mirrors the zone is seen on
       a node that exists, in another zone and another group.
+    rigs: [virtual, local]
     aws:
       launchTemplates:
         batch:

@@ -70,6 +70,7 @@ variants:
 
   priorities-reversed:
     description: The priorities are listed lowest first.
+    rigs: [virtual, local]
     objects:
       - kind: ConfigMap
         metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
@@ -77,6 +78,7 @@ variants:
 
   host-ports:
     description: A host port keeps the pods apart.
+    rigs: [virtual, local]
     objects:
       - kind: Deployment
         metadata: {name: runner}
@@ -88,6 +90,7 @@ variants:
 
   hostname-spread:
     description: A spread constraint keeps the pods apart, as it asks for more domains than there are.
+    rigs: [virtual, local]
     objects:
       - kind: Deployment
         metadata: {name: runner}

@@ -119,7 +119,8 @@ variants:
     timeline: *six-hours
 
   at-its-minimum:
-    description: The group is at its minimum, where AWS refuses a decrement.
+    description: The group starts at its minimum.
+    rigs: [virtual, local]
     aws:
       groups: {workers: {min: 19}}
 
@@ -155,4 +156,32 @@ variants:
         within: 5m
     expect:
       groups: {workers: {scaleUps: 0, endedByCloud: 0}}
+      pods: {app: {lost: 0}}
+
+  minimum-counts-the-unregistered:
+    description: The minimum includes the four instances that never joined, so AWS refuses any decrement.
+    first:
+      - cloud: {neverRegister: {group: workers}}
+      - cloud: {setDesired: {group: workers, to: 23}}
+      - cloud: {setLimits: {group: workers, min: 23}}
+    timeline:
+      - scale: {app: 23}
+      - until: {groups: {workers: {removed: 4..}}}
+        within: 2m
+      - hold: {groups: {workers: {desired: 23}}, pods: {app: {running: 19}}}
+        for: 1m
+      - cloud: {recover: {}}
+      - until: {pods: {app: {running: 23}}}
+        within: 5m
+
+  another-writer-adds-too-few:
+    description: Someone else adds two just before the scale-up. Plimsoll adds only the other two.
+    timeline:
+      - wait: 20s
+      - cloud: {setDesired: {group: workers, to: 21, when: beforeNextRead}}
+      - scale: {app: 23}
+      - until: {pods: {app: {running: 23}}}
+        within: 2m
+    expect:
+      groups: {workers: {highestDesired: 23, bought: 2, endedByCloud: 0}}
       pods: {app: {lost: 0}}

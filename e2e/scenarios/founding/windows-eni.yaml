@@ -84,6 +84,7 @@ expect:
 variants:
   never-had-a-node:
     description: A managed node group that has never had a node. Only its AMI type says Windows.
+    rigs: [virtual, local]
     aws:
       groups:
         windows:
@@ -121,6 +122,7 @@ variants:
 
   nine-addresses-a-node:
     description: Twelve small pods on m5.large, which has nine addresses, need two nodes.
+    rigs: [virtual, local]
     aws:
       groups:
         windows:
@@ -138,6 +140,7 @@ variants:
 
   prefix-delegation:
     description: With prefix delegation on, one m5.large has addresses for all twelve.
+    rigs: [virtual, local]
     aws:
       groups:
         windows:

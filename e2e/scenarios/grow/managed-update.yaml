@@ -56,3 +56,18 @@ variants:
       - hold: {groups: {managed: {removed: 0}}}
         for: 30m
       - wait: 30m
+
+  the-updating-group-grows:
+    description: The pods need more nodes than the update adds, in the group that is being updated.
+    aws: {groups: {managed: {max: 30}, batch: null}}
+    without: [Deployment/batch]
+    timeline:
+      - wait: 2m
+      - cloud: {newTemplateVersion: {group: managed, template: {}}}
+      - cloud: {managedUpdate: {group: managed, pace: 10m}}
+      - wait: 5m
+      - scale: {web: 12}
+      - until: {pods: {web: {running: 12}}}
+        within: 4m
+    expect:
+      groups: {managed: {scaleUps: 1.., removed: 0}}

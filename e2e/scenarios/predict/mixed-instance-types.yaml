@@ -46,7 +46,7 @@ variants:
 
   all-types-fit:
     description: Only what the smaller type offers is relied on.
-    objects:
+    objects: &five-gib
       - kind: Deployment
         metadata: {name: cache}
         spec:
@@ -60,3 +60,19 @@ variants:
         within: 5m
     expect:
       total: {scaleUps: 1, bought: 3}
+
+  larger-type-listed-first:
+    description: The first type would hold two of the pods, but AWS launches the second, which holds one.
+    aws:
+      groups:
+        mixed:
+          mixedInstancesPolicy:
+            overrides: [{instanceType: r5.large}, {instanceType: m5.large}]
+    objects: *five-gib
+    timeline:
+      - cloud: {noCapacity: {instanceType: r5.large}}
+      - scale: {cache: 4}
+      - until: {pods: {cache: {running: 4}}}
+        within: 5m
+    expect:
+      total: {scaleUps: 1, bought: 4}

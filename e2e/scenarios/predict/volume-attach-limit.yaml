@@ -38,3 +38,21 @@ timeline:
 
 expect:
   total: {scaleUps: 1, bought: 2}
+
+variants:
+  from-zero:
+    description: >
+      No node has ever shown the limit, so it comes from the instance type. The driver registers a
+      minute late, and the nodes' other room must not be counted on meanwhile.
+    aws:
+      groups:
+        general:
+          desired: 0
+          launchTemplate: {instanceType: m5.2xlarge, node: {csi: [{after: 1m}]}}
+    objects:
+      - {kind: StatefulSet, metadata: {name: shard}, spec: {replicas: 30}}
+    timeline:
+      - until: {groups: {general: {desired: 2}}}
+        within: 15s
+      - until: {pods: {shard: {running: 30}}}
+        within: 5m

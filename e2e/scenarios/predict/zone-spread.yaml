@@ -44,7 +44,11 @@ variants:
     timeline:
       - cloud: {noCapacity: {zone: eu-central-1c}}
       - scale: {web: 3}
-      - wait: 2h
+      - until: {groups: {apps: {launched: 1..}}}
+        within: 5m
+      - until: {groups: {apps: {removed: 1..}}}
+        within: 1h
+      - at: 2h
     expect:
       groups: {apps: {highestDesired: ..8, bought: ..12, endedByCloud: 0}}
       pods: {web: {running: 2, pending: 1, lost: 0}}

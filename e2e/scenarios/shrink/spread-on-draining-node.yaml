@@ -41,7 +41,7 @@ expect:
 variants:
   taints-honored:
     description: A constraint that honours taints leaves the draining node out, so it goes.
-    objects:
+    objects: &honoring
       - kind: Deployment
         metadata: {name: web}
         spec:
@@ -53,3 +53,14 @@ variants:
       total: {evicted: 1, scaleUps: 0, pending: 0}
       nodes:
         general-3: {present: false}
+
+  taints-honored-in-real-time:
+    description: The same on short timers, so that kube-scheduler can place the evicted pod.
+    rigs: [virtual, local]
+    flags: [--scan-interval=2s, --scale-down-unneeded-time=6s]
+    objects: *honoring
+    timeline:
+      - until: {nodes: {general-3: {present: false}}, pods: {web: {running: 3}}}
+        within: 2m
+    expect:
+      total: {evicted: 1, scaleUps: 0, pending: 0}

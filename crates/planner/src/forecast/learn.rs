@@ -74,6 +74,7 @@ pub(super) struct Class<'a> {
     pub cluster: &'a Cluster,
     pub settings: &'a Settings,
     pub daemons: u64,
+    pub now: Time,
 }
 
 impl Class<'_> {
@@ -93,7 +94,7 @@ impl Class<'_> {
             .map(|teacher| teacher.node)
     }
 
-    /// A lone old node may have been labelled or tainted by a person since it taught, so it can
+    /// A lone old node may have been labelled by a person since it taught, so it can
     /// confirm a lesson but not add to it.
     fn may_add(&self) -> bool {
         self.previous.is_none() || self.teachers.len() > 1 || self.teachers[0].age < Age::Old
@@ -222,8 +223,13 @@ impl Class<'_> {
             !self.settings.taints.is_passing(taint)
                 && settled.iter().all(|node| node.taints.contains(taint))
         };
+        // What old nodes gain, even all at once, is someone's doing and not how the next one boots.
+        let one_is_young = self
+            .teachers
+            .iter()
+            .any(|teacher| teacher.age == Age::Settled && !teacher.node.cordoned);
         let admitted = |taint: &&Taint| {
-            settled.len() > 1 || previous.is_none_or(|previous| previous.contains(taint))
+            one_is_young || previous.is_none_or(|previous| previous.contains(taint))
         };
         Some(
             first
@@ -276,9 +282,12 @@ impl Class<'_> {
                 .as_ref()
                 .is_some_and(|real| real.iter().all(|taint| taint.key != **key))
         };
+        let resources: BTreeSet<Name> = resources.cloned().collect();
+        let noted = earlier.and_then(|absent| absent.noted).unwrap_or(self.now);
         Absent {
             labels: labels.collect(),
-            resources: resources.cloned().collect(),
+            noted: (!resources.is_empty()).then_some(noted),
+            resources,
             taints: taints.filter(lifted).cloned().collect(),
             daemons: self.daemons,
         }

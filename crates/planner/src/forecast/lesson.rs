@@ -35,9 +35,26 @@ pub(super) struct Lesson {
 pub(super) struct Absent {
     pub labels: BTreeSet<Name>,
     pub resources: BTreeSet<Name>,
+    /// When these resources were found missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noted: Option<Time>,
     pub taints: BTreeSet<Name>,
     /// A fingerprint of the cluster's DaemonSets. A new one may be the missing plugin or driver.
     pub daemons: u64,
+}
+
+impl Absent {
+    /// Gives up on missing resources that the hardware has, as their plugin may have been mended.
+    /// A tag's word alone does not earn another purchase.
+    pub fn lapse(&mut self, predicted: &Template) {
+        self.resources.retain(|resource| {
+            predicted
+                .allocatable
+                .get(resource)
+                .is_none_or(|fact| fact.source >= Source::Tag)
+        });
+        self.noted = None;
+    }
 }
 
 impl Lesson {

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use plimsoll_model::{Group, GroupId, Launch, Name, Quantity, Source, Template, keys};
+use plimsoll_model::{Group, GroupId, Launch, Machine, Name, Quantity, Source, Template, keys};
 use rustc_hash::FxHasher;
 use serde::{Deserialize, Serialize};
 
@@ -123,6 +123,12 @@ impl Forecaster {
             self.lessons.remove(&group.id);
         }
         let classes = teachers(round, group, members);
+        if let Some(lessons) = self.lessons.get_mut(&group.id) {
+            let untaught = group.launch.machines.iter().filter(|machine| {
+                !classes.contains_key(&(Vintage::Current, machine.machine_type.clone()))
+            });
+            untaught.for_each(|machine| lapse_absences(round, lessons, machine));
+        }
         let overheads: Vec<_> = classes
             .values()
             .map(|teachers| overhead_of(round, teachers))
@@ -176,6 +182,7 @@ impl Forecaster {
                 cluster: round.cluster,
                 settings: round.settings,
                 daemons: shared.daemons,
+                now: round.now,
             };
             let lesson = class.lesson();
             if *vintage == Vintage::Outdated {
@@ -266,6 +273,21 @@ impl Forecaster {
                 forecast
             }
         }
+    }
+}
+
+/// With no node left to show that a resource is back, only another purchase can.
+fn lapse_absences(round: &mut Round<'_>, lessons: &mut GroupLessons, machine: &Machine) {
+    let Some(Lesson { absent, .. }) = lessons.machines.get_mut(&machine.machine_type) else {
+        return;
+    };
+    match absent
+        .noted
+        .map(|noted| noted + round.settings.health.backoff_reset)
+    {
+        Some(due) if due <= round.now => absent.lapse(&machine.template),
+        Some(due) => round.wake_at(due),
+        None => {}
     }
 }
 

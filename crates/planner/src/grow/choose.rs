@@ -140,24 +140,25 @@ impl ScaleUp<'_, '_, '_> {
                 odds: Odds::Sure,
                 machine: None,
             });
-        // One gamble is seen through before the next.
-        let is_quiet =
-            self.round.accounts[index].arriving.is_empty() && self.round.basket.count(index) == 0;
-        let gamble =
-            wants
-                .iter()
-                .filter(|_| is_quiet)
-                .find_map(|want| match screening.verdict(*want)? {
-                    Verdict::SomeTypes(machines) => Some(Route {
-                        wants: vec![*want],
-                        odds: Odds::MachineType,
-                        machine: machines.first().copied(),
-                    }),
-                    _ => None,
-                });
-        [plain, anywhere, gamble]
+        // One gamble is seen through before the next, and so is any launch whose type is not yet known.
+        let account = &self.round.accounts[index];
+        let may_gamble = account.target <= account.group.desired
+            && account.group.unfilled() == 0
+            && self.round.basket.count(index) == 0
+            && !self.ledgers[index].promises.is_awaiting(Odds::MachineType);
+        let gambles = wants.iter().filter(|_| may_gamble).filter_map(|want| {
+            match screening.verdict(*want)? {
+                Verdict::SomeTypes { machines, place } => Some(Route {
+                    wants: vec![*want],
+                    odds: *place,
+                    machine: machines.first().copied(),
+                }),
+                _ => None,
+            }
+        });
+        let routes: Vec<Route> = plain.into_iter().chain(anywhere).chain(gambles).collect();
+        routes
             .into_iter()
-            .flatten()
             .find_map(|route| self.try_route(index, route))
     }
 

@@ -16,14 +16,14 @@ pub(crate) use priorities::PriorityConfig;
 use rustc_hash::FxHashSet;
 
 use self::{
-    demand::{Progress, Want, WantIndex},
+    demand::{Progress, Want, WantIndex, may_pass},
     screen::Screening,
 };
 use crate::{
     GrowCause,
     account::Writes,
     basket::NewNode,
-    ledger::{Ledger, Odds},
+    ledger::{Ledger, Miss, Odds},
     report::Reasons,
     round::{AccountIndex, Round},
 };
@@ -103,21 +103,15 @@ impl Grower {
             }
             None => true,
         });
-        if ledgers.iter().any(|ledger| !ledger.promises.is_empty()) {
+        if !round.gathering && ledgers.iter().any(|ledger| !ledger.promises.is_empty()) {
             let pending: BTreeSet<_> = wants
                 .iter()
                 .map(|want| want.fingerprint(round.cluster))
                 .collect();
-            // After a restart, pods wait out one quiet window before they are served again.
-            let delayed = reasons
-                .0
-                .iter()
-                .any(|waiting| matches!(waiting.reason, WaitReason::Delayed { .. }));
-            ledgers.iter_mut().for_each(|ledger| {
-                ledger
-                    .promises
-                    .keep_only(|class| delayed || pending.contains(&class))
-            });
+
+            ledgers
+                .iter_mut()
+                .for_each(|ledger| ledger.promises.keep_only(|class| pending.contains(&class)));
         }
         let rationed = self.ration(round, &mut wants, reasons);
         let progress = Progress::new(&wants);
@@ -336,25 +330,48 @@ impl ScaleUp<'_, '_, '_> {
             .iter()
             .filter(|member| member.stage == crate::account::Stage::Ready)
             .filter_map(|member| member.node);
-        let newest_idle = usable
+        let Some((idle, node)) = usable
             .filter(|(id, node)| round.is_idle(*id) && !node.cordoned)
-            .map(|(_, node)| node.created.unix_seconds())
-            .max();
-        for class in unmet
-            .iter()
-            .map(|want| self.wants[*want].fingerprint(round.cluster))
-        {
+            .max_by_key(|(_, node)| node.created)
+        else {
+            return;
+        };
+        for want in unmet.iter().map(|want| &self.wants[*want]) {
+            let class = want.fingerprint(round.cluster);
             if promises
                 .unjudged(class)
-                .is_some_and(|bought| newest_idle >= Some(bought.unix_seconds()))
+                .is_some_and(|bought| node.created.unix_seconds() >= bought.unix_seconds())
             {
-                promises.missed(class, &round.settings.health, round.now);
+                let miss = match round.sim.refusal(want.class, idle) {
+                    Some(refusal) if may_pass(&refusal) => Miss::Passing,
+                    _ => Miss::Lasting,
+                };
+                promises.missed(class, miss, &round.settings.health, round.now);
             }
         }
     }
 
     fn make_promises(&mut self) {
         let is_written = |index: AccountIndex| self.round.accounts[index].writes == Writes::Any;
+        let buying =
+            |index: &AccountIndex| self.round.basket.count(*index) > 0 && is_written(*index);
+        for index in (0..self.round.accounts.len()).filter(buying) {
+            let promises = &mut self.ledgers[index].promises;
+            if !promises.is_intact() {
+                let arriving: FxHashSet<_> = self.round.accounts[index].arriving.iter().collect();
+                let seated = self
+                    .progress
+                    .seatings
+                    .iter()
+                    .filter(|seating| arriving.contains(&seating.node));
+                promises.recount(seated.map(|seating| {
+                    (
+                        self.wants[seating.want].fingerprint(self.round.cluster),
+                        seating.count,
+                    )
+                }));
+            }
+        }
         for seating in &self.progress.seatings {
             let Some(node) = self
                 .bought
@@ -375,15 +392,12 @@ impl ScaleUp<'_, '_, '_> {
                 self.round.now,
             );
         }
-        for (index, account) in self.round.accounts.iter().enumerate() {
-            let bought = self.round.basket.count(index);
-            if bought > 0 && is_written(index) {
-                self.ledgers[index].promises.seal(
-                    &account.group.launch.id,
-                    account.arriving.len() as u32,
-                    bought,
-                );
-            }
+        for index in (0..self.round.accounts.len()).filter(buying) {
+            let account = &self.round.accounts[index];
+            let arriving = account.arriving.len() as u32 + self.round.basket.count(index);
+            self.ledgers[index]
+                .promises
+                .seal(&account.group.launch.id, arriving);
         }
     }
 }

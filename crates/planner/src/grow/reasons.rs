@@ -215,7 +215,7 @@ impl ScaleUp<'_, '_, '_> {
             .map(|zone| self.round.accounts[index].zone_hindrance(*zone))
             .collect();
         match (self.screenings[index].verdict(want)?, closed.as_deref()) {
-            (Verdict::SomeTypes(_), _) | (_, None) => self.stopped.get(&index).cloned(),
+            (Verdict::SomeTypes { .. }, _) | (_, None) => self.stopped.get(&index).cloned(),
             (_, Some([hindrance, ..])) => Some((*hindrance).clone()),
             (_, Some([])) => screen::most_telling(by_zone.iter().flatten())
                 .map(|refusal| Hindrance::Unfit { refusal }),

@@ -17,7 +17,11 @@ pub(super) enum Verdict {
     /// It fits whichever machine arrives, in at least one open zone.
     Fits(Odds),
     /// It fits only these machines, by their place in the forecast.
-    SomeTypes(Vec<usize>),
+    SomeTypes {
+        machines: Vec<usize>,
+        /// Whether the zone matters as well.
+        place: Odds,
+    },
     Hindered(Hindrance),
 }
 
@@ -29,7 +33,7 @@ impl Screening {
     pub fn odds(&self, want: WantIndex) -> Option<Odds> {
         match self.verdict(want)? {
             Verdict::Fits(odds) => Some(*odds),
-            Verdict::SomeTypes(_) => Some(Odds::MachineType),
+            Verdict::SomeTypes { .. } => Some(Odds::MachineType),
             Verdict::Hindered(_) => None,
         }
     }
@@ -82,21 +86,26 @@ impl Screening {
         if unfit.is_empty() {
             return;
         }
-        for (machine, expected) in forecast
-            .zones
-            .iter()
-            .flat_map(|zone| zone.machines.iter().enumerate())
-        {
-            let refusals = probe(round, expected, wants, &unfit);
-            for (&want, _) in unfit
+        for machine in 0..forecast.machines.len() {
+            let by_zone: Vec<_> = forecast
+                .zones
                 .iter()
-                .zip(refusals)
-                .filter(|(_, refusal)| refusal.is_none())
-            {
+                .map(|zone| probe(round, &zone.machines[machine], wants, &unfit))
+                .collect();
+            for (position, &want) in unfit.iter().enumerate() {
+                let fitting = by_zone
+                    .iter()
+                    .filter(|zone| zone[position].is_none())
+                    .count();
                 match &mut self.0[want] {
-                    Some(Verdict::SomeTypes(machines)) if machines.contains(&machine) => {}
-                    Some(Verdict::SomeTypes(machines)) => machines.push(machine),
-                    other => *other = Some(Verdict::SomeTypes(vec![machine])),
+                    _ if fitting == 0 => {}
+                    Some(Verdict::SomeTypes { machines, .. }) => machines.push(machine),
+                    other => {
+                        *other = Some(Verdict::SomeTypes {
+                            machines: vec![machine],
+                            place: zone_odds(&wants[want], fitting, by_zone.len()),
+                        })
+                    }
                 }
             }
         }
@@ -112,7 +121,7 @@ impl Screening {
         position: WantIndex,
     ) {
         let machines = match &self.0[position] {
-            Some(Verdict::SomeTypes(machines)) => machines.as_slice(),
+            Some(Verdict::SomeTypes { machines, .. }) => machines.as_slice(),
             Some(Verdict::Fits(_)) => &[],
             _ => return,
         };
@@ -158,9 +167,7 @@ fn judge(
     let account = &round.accounts[index];
     let fitting = || (0..by_zone.len()).filter(|zone| by_zone[*zone].is_none());
     if fitting().any(|zone| account.zone_hindrance(zone).is_none()) {
-        let anywhere =
-            fitting().count() == by_zone.len() && (want.independent || by_zone.len() == 1);
-        return Verdict::Fits(if anywhere { Odds::Sure } else { Odds::Zone });
+        return Verdict::Fits(zone_odds(want, fitting().count(), by_zone.len()));
     }
     let closed = fitting()
         .find_map(|zone| account.zone_hindrance(zone))
@@ -169,6 +176,14 @@ fn judge(
         most_telling(by_zone.iter().flatten().copied()).map(|refusal| Hindrance::Unfit { refusal })
     };
     Verdict::Hindered(closed.or_else(unfit).unwrap_or(Hindrance::NoTemplate))
+}
+
+fn zone_odds(want: &Want<'_>, fitting_zones: usize, zones: usize) -> Odds {
+    if fitting_zones == zones && (want.independent || zones == 1) {
+        Odds::Sure
+    } else {
+        Odds::Zone
+    }
 }
 
 /// The wrong zones all refuse alike, so the rarest refusal is that of the zone that came closest.

@@ -12,7 +12,7 @@ mod writes;
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_model::{Group, Hindrance, Name, Setback, Time};
-pub(crate) use promise::{Fingerprint, Odds, Promises};
+pub(crate) use promise::{Fingerprint, Miss, Odds, Promises};
 use serde::{Deserialize, Serialize};
 
 use self::{backoff::Backoffs, gap::Gap, roll::Roll, writes::WriteLog};
@@ -73,14 +73,32 @@ impl HealthSettings {
 }
 
 impl Ledger {
-    pub fn is_worth_storing(&self) -> bool {
-        let storable = Self {
-            writes: self.writes.stored(),
+    /// All that outlasts a restart.
+    pub fn stored(&self) -> Self {
+        Self {
+            promises: self.promises.clone(),
             roll: self.roll.stored(),
+            backoffs: self.backoffs.clone(),
+            ..self.essentials()
+        }
+    }
+
+    /// What is stored when there is no room for all: what has been bought, and what became of it.
+    pub fn essentials(&self) -> Self {
+        Self {
+            order: self.order,
             gap: self.gap.stored(),
-            ..self.clone()
-        };
-        storable != Self::default()
+            last_grown: self.last_grown,
+            ..self.last_write()
+        }
+    }
+
+    /// The least that keeps a new leader from repeating a write.
+    pub fn last_write(&self) -> Self {
+        Self {
+            writes: self.writes.stored(),
+            ..Self::default()
+        }
     }
 
     /// Notes a failed scale-up, and backs off from the zone or the whole group.

@@ -30,6 +30,14 @@ pub(crate) enum Odds {
     MachineType,
 }
 
+/// Why an idle node does not take the pods that it was bought for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Miss {
+    /// It depends on where other pods are, and so may pass.
+    Passing,
+    Lasting,
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Promises {
@@ -71,10 +79,11 @@ impl Promises {
         self.intact.is_some()
     }
 
-    pub fn is_reaching_zone(&self) -> bool {
+    /// Whether nodes that were bought at these odds are still arriving.
+    pub fn is_awaiting(&self, odds: Odds) -> bool {
         self.classes
             .values()
-            .any(|promise| promise.pods > 0 && promise.odds == Odds::Zone)
+            .any(|promise| promise.pods > 0 && promise.odds == odds)
     }
 
     pub fn make(&mut self, class: Fingerprint, pods: u32, odds: Odds, now: Time) {
@@ -94,12 +103,25 @@ impl Promises {
         };
     }
 
-    /// Closes a round of purchases, made while `earlier` nodes were arriving.
-    pub fn seal(&mut self, launch: &LaunchId, earlier: u32, bought: u32) {
-        self.launch = Some(launch.clone());
-        if earlier == 0 || self.is_intact() {
-            self.intact = Some(earlier + bought);
+    /// Part of what was promised has landed or failed. Only these pods have seats on the rest.
+    pub fn recount(&mut self, seated: impl Iterator<Item = (Fingerprint, u32)>) {
+        // Pods that hope for a machine type have no seat until it shows.
+        let seatable = |promise: &&mut Promise| promise.odds != Odds::MachineType;
+        self.classes
+            .values_mut()
+            .filter(seatable)
+            .for_each(|promise| promise.pods = 0);
+        for (class, pods) in seated {
+            if let Some(promise) = self.classes.get_mut(&class).filter(seatable) {
+                promise.pods += pods;
+            }
         }
+    }
+
+    /// Closes a round of purchases, after which so many nodes are arriving.
+    pub fn seal(&mut self, launch: &LaunchId, arriving: u32) {
+        self.launch = Some(launch.clone());
+        self.intact = Some(arriving);
     }
 
     /// Something failed, so pods that find no room on what is coming are free to go elsewhere.
@@ -137,12 +159,13 @@ impl Promises {
     }
 
     /// The purchase has landed, a node of it stands idle, and pods of the class are still without room.
-    pub fn missed(&mut self, class: Fingerprint, health: &HealthSettings, now: Time) {
+    pub fn missed(&mut self, class: Fingerprint, miss: Miss, health: &HealthSettings, now: Time) {
         let Some(promise) = self.classes.get_mut(&class) else {
             return;
         };
         let hold = match promise.odds {
             Odds::Zone => health.backoff(promise.misses),
+            Odds::Sure if miss == Miss::Passing => health.backoff(promise.misses),
             Odds::MachineType if promise.misses.saturating_add(1) < TYPE_ATTEMPTS => Duration::ZERO,
             Odds::MachineType | Odds::Sure => health.backoff_reset,
         };

@@ -19,6 +19,8 @@ use crate::{
 const MAX_STORED_INSTANCES: usize = 20;
 /// A node is seen within this of its creation, unless it has been waiting in a pool.
 const JUST_REGISTERED: Duration = Duration::from_secs(30);
+/// An instance that is still there this long after it was due to be ended cannot be ended.
+const STUCK: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -96,9 +98,13 @@ impl Roll {
         self.failing.is_none()
     }
 
+    pub fn unregistered_since(&self, instance: &Instance) -> Option<Time> {
+        self.unregistered.get(&instance.id).copied()
+    }
+
     /// When an instance without a node is to be ended. Replacements that keep failing get longer.
     pub fn cull_time(&self, instance: &Instance, group: &Group, round: &Round<'_>) -> Option<Time> {
-        let since = *self.unregistered.get(&instance.id)?;
+        let since = self.unregistered_since(instance)?;
         let health = &round.settings.health;
         let repeats = self
             .failing
@@ -134,7 +140,7 @@ impl Ledger {
                 (InstanceState::Warm | InstanceState::Parked, _) => Stage::Suspended,
                 (InstanceState::Leaving, _) => Stage::Leaving,
                 (_, None) => self.without_node(round, instance, &mut before),
-                (_, Some((_, node))) => self.with_node(round, group, instance, node, &mut before),
+                (_, Some(node)) => self.with_node(round, group, instance, node, &mut before),
             };
             let stage = if self.writes.is_ending(&instance.id) {
                 Stage::Leaving
@@ -147,6 +153,7 @@ impl Ledger {
                 stage,
             });
         }
+        self.write_off_stuck(round, group, &mut members);
         self.judge_registration(round, group, &mut members);
         members
     }
@@ -173,7 +180,7 @@ impl Ledger {
         round: &mut Round<'_>,
         group: &Group,
         instance: &Instance,
-        node: &Node,
+        (id, node): (NodeId, &Node),
         before: &mut Roll,
     ) -> Stage {
         let earlier = before.reached.get(&instance.id).copied();
@@ -187,7 +194,13 @@ impl Ledger {
             self.settle(instance.weight);
         }
         // A node from before its instance was in service has been waiting in a pool.
-        let out_of_service = before.last_called.or(self.order.and(self.last_grown));
+        // After a restart, pods tell a node that has died from one that has just left the pool.
+        let ordered = || {
+            self.order
+                .and(self.last_grown)
+                .filter(|_| round.is_idle(id))
+        };
+        let out_of_service = before.last_called.or_else(ordered);
         let woke = out_of_service.is_some_and(|time| time.since(node.created) > JUST_REGISTERED);
         let started = match earlier {
             Some(Reached::Starting(since)) => since,
@@ -233,6 +246,33 @@ impl Ledger {
             Stage::Starting
         } else {
             Stage::Unready
+        }
+    }
+
+    /// No replacement comes for an instance that cannot be ended, so it is neither counted on nor
+    /// held against the group for ever.
+    fn write_off_stuck(
+        &mut self,
+        round: &mut Round<'_>,
+        group: &Group,
+        members: &mut [Member<'_>],
+    ) {
+        let mut stuck = 0;
+        for member in members {
+            let Some(due) = self.roll.cull_time(member.instance, group, round) else {
+                continue;
+            };
+            if round.now < due + STUCK {
+                round.wake_at(due + STUCK);
+                continue;
+            }
+            stuck += 1;
+            if member.stage == Stage::Booting {
+                member.stage = Stage::Unregistered;
+            }
+        }
+        if stuck > 0 && stuck == self.roll.unregistered.len() {
+            self.roll.failing = None;
         }
     }
 

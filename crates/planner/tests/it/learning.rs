@@ -175,3 +175,42 @@ fn static_pods_are_taken_off_the_next_node() {
     world.pend("web", 2, cpu("1"));
     assert_eq!(world.step(), ["a +2"]);
 }
+
+#[test]
+fn a_taint_put_on_all_old_nodes_is_not_learned() {
+    let mut world = World::new([group("a", 2, &["z"])]);
+    (0..2).for_each(|_| assert!(world.add_full_node("a", "z").ready));
+    world.wait(1000);
+    world.step();
+    for node in world.cluster.nodes.values_mut() {
+        node.taints
+            .push(Taint::new("maintenance", "", Effect::NoSchedule));
+    }
+    world.pend("web", 1, cpu("2"));
+    assert_eq!(world.step(), ["a +1"]);
+}
+
+#[test]
+fn a_device_that_the_hardware_has_is_tried_again_some_hours_later() {
+    for (source, expected) in [
+        (Source::MachineType, &["a +1"][..]),
+        (Source::Tag, &NOTHING),
+    ] {
+        let mut world = World::new([group("a", 2, &["z"])]);
+        world.launch("a").machines[0].template.allocatable.offer(
+            "example.com/device",
+            quantity("1"),
+            source,
+        );
+        world.add_full_node("a", "z");
+        world.wait(900);
+        world.pend("train", 1, device_pod());
+        world.step();
+        world.empty_group("a");
+        world.restart();
+        world.wait(3 * 3600 - 1);
+        assert_eq!(world.step(), NOTHING);
+        world.wait(1);
+        assert_eq!(world.step(), expected);
+    }
+}

@@ -203,3 +203,98 @@ fn an_old_node_out_of_a_warm_pool_is_arriving() {
     world.wait(1);
     assert_eq!(world.step(), ["b +1"]);
 }
+
+#[test]
+fn an_instance_that_may_be_a_busy_node_is_not_ended() {
+    for (provider_id, label, expected) in [
+        (None, "app", &NOTHING[..]),
+        (Some("k3s://one"), "app", &NOTHING),
+        (Some("of-another-group"), "app", &["a replace"]),
+        (None, keys::CONTROL_PLANE, &["a replace"]),
+    ] {
+        let mut world = two_groups(|_| {});
+        let node = world.add_full_node("a", "z");
+        node.provider_id = provider_id.map(ProviderId::new);
+        node.labels = node.labels.with([(label, "")]);
+        world.step();
+        world.wait(900);
+        assert_eq!(world.step(), expected);
+        let problems = &world.planner.report().groups[0].problems;
+        assert_eq!(
+            problems
+                .iter()
+                .any(|problem| problem.code == "unmatched-node"),
+            expected.is_empty()
+        );
+    }
+}
+
+#[test]
+fn a_node_that_is_older_than_an_instance_does_not_shield_it() {
+    let mut world = two_groups(|_| {});
+    world.add_full_node("a", "z");
+    world.add_full_node("b", "z").provider_id = None;
+    world.groups.pop();
+    world.wait(3600);
+    world.group("a").desired += 1;
+    world.start_instance("a", "z");
+    world.step();
+    world.wait(900);
+    assert_eq!(world.step(), ["a replace"]);
+}
+
+#[test]
+fn an_instance_that_cannot_be_ended_does_not_close_its_group_for_good() {
+    let mut world = World::new([group("a", 2, &["z"])]);
+    world.group("a").conditions.terminations_suspended = true;
+    world.pend("web", 1, cpu("2"));
+    world.step();
+    world.start_instance("a", "z");
+    for wait in [900, 599, 1] {
+        assert_eq!(world.step(), NOTHING);
+        world.wait(wait);
+    }
+    assert_eq!(world.step(), ["a +1"]);
+}
+
+#[test]
+fn after_a_restart_a_dead_node_is_not_taken_for_one_out_of_a_pool() {
+    let mut world = World::new([group("a", 2, &["z"])]);
+    world.add_full_node("a", "z").ready = false;
+    world.wait(86_400);
+    world.pend("web", 1, cpu("2"));
+    assert_eq!(world.step(), ["a +1"]);
+    world.restart();
+    world.step();
+    assert_eq!(world.planner.report().groups[0].arriving, 1);
+}
+
+#[test]
+fn intents_fit_on_the_lease_however_many_groups_are_in_trouble() {
+    let ids: Vec<String> = (0..400).map(|index| format!("group-{index:040}")).collect();
+    let mut world = World::new(ids.iter().map(|id| group(id, 2, &["z"])).chain([group(
+        "a",
+        8,
+        &["z"],
+    )]));
+    for id in &ids {
+        world.group(id).desired = 20;
+        (0..20).for_each(|_| drop(world.start_instance(id, "z")));
+    }
+    world.pend("big", 1, cpu("8"));
+    assert_eq!(world.decide().actions.len(), 1);
+    assert!(world.planner.intents().len() < 256 << 10);
+    world.restart();
+    assert_eq!(world.step(), NOTHING);
+}
+
+#[test]
+fn a_pod_with_a_long_delay_does_not_keep_a_failed_purchase() {
+    let mut world = two_groups(|settings| settings.grow.new_pod_delay = Duration::from_secs(60));
+    world.pend("web", 1, cpu("2"));
+    world.wait(60);
+    assert_eq!(world.step(), ["a +1"]);
+    world.pend("later", 1, cpu("1"));
+    world.fail_launch("a", None);
+    assert_eq!(world.step(), ["a withdraw 1", "b +1"]);
+}

@@ -126,3 +126,63 @@ fn a_named_launch_leaves_nothing_for_the_cloud_to_rebalance() {
         assert_eq!(world.step(), expected);
     }
 }
+
+#[test]
+fn hoping_for_a_machine_type_reaches_the_zone_too() {
+    let mut world = World::new([group("a", 2, &["x", "y"])]);
+    world.launch("a").machines.push(machine("c8", 8));
+    world.pend("big", 1, selecting(keys::ZONE, "y", cpu("6")));
+    assert_eq!(world.step(), ["a +2"]);
+    assert_eq!(world.step(), NOTHING);
+}
+
+#[test]
+fn a_group_that_always_has_arrivals_still_hopes_for_a_machine_type() {
+    let mut world = World::new([group("a", 2, &["z"])]);
+    world.launch("a").machines.push(machine("c8", 8));
+    world.pend("web", 1, cpu("2"));
+    world.step();
+    world.pend("big", 1, cpu("6"));
+    assert_eq!(
+        world.step(),
+        NOTHING,
+        "the launch may yet be of the large type"
+    );
+    world.start_instance("a", "z");
+    assert_eq!(world.step(), ["a +1"]);
+    world.start_instance("a", "z");
+    assert_eq!(world.step(), NOTHING);
+}
+
+#[test]
+fn a_node_that_spread_leaves_idle_holds_its_group_only_briefly() {
+    let mut world = World::new(["x", "y"].map(|zone| group(zone, 2, &[zone])));
+    for zone in ["x", "y"] {
+        world.add_full_node(zone, zone);
+    }
+    world.pend(
+        "web",
+        4,
+        PodSpec {
+            spread: spread_over("web", keys::ZONE),
+            ..cpu("2")
+        },
+    );
+    assert_eq!(world.step(), ["x +2", "y +2"]);
+    world.wait(60);
+    (0..2).for_each(|_| assert!(world.join("x", "x").ready));
+    world.fail_launch("y", None);
+    world.step();
+    world.wait(300);
+    (0..2).for_each(|_| assert!(world.join("y", "y").ready));
+    world.pend(
+        "web",
+        1,
+        PodSpec {
+            spread: spread_over("web", keys::ZONE),
+            ..cpu("2")
+        },
+    );
+    world.group("y").max = 3;
+    assert_eq!(world.step(), ["x +1"]);
+}
