@@ -96,11 +96,26 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-status]
-    verbs: [get, update]
+    verbs: [get, list, update]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-priority-expander]
     verbs: [get, list, watch]
+---
+# The VPC CNI's settings tell how many addresses a Windows node gets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plimsoll-vpc-cni
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: plimsoll
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [amazon-vpc-cni]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -114,6 +129,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: plimsoll
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll-vpc-cni
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: plimsoll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plimsoll-vpc-cni
 subjects:
   - kind: ServiceAccount
     name: plimsoll

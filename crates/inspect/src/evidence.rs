@@ -222,10 +222,14 @@ impl Witness<'_> {
             amount(resource, quantity)
         });
         let (has, fix) = match fact {
-            None => (
-                "none".into(),
-                declare(self.conventions.declare_resource, resource, "AMOUNT"),
-            ),
+            None => {
+                let mut advice = self.conventions.resource_advice.iter();
+                let fix = match advice.find(|(name, _)| resource == *name) {
+                    Some((_, fix)) => (*fix).into(),
+                    None => declare(self.conventions.declare_resource, resource, "AMOUNT"),
+                };
+                ("none".into(), fix)
+            }
             Some(fact) if fact.value.is_zero() && fact.source == Source::Learned => (
                 "none, though it was predicted".into(),
                 format!("run the plugin or controller that gives nodes {resource}"),

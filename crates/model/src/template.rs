@@ -129,6 +129,8 @@ pub struct Conventions {
     pub declare_label: &'static str,
     /// How to declare a resource on a group, with `{key}` and `{value}` to fill in.
     pub declare_resource: &'static str,
+    /// Resources that no declaration can give a node, each with what does.
+    pub resource_advice: &'static [(&'static str, &'static str)],
     /// Prefixes of labels that belong to one node, and so are never learned.
     pub per_node_labels: &'static [&'static str],
     /// Labels in which similar groups may differ.

@@ -36,10 +36,7 @@ impl Census<'_> {
         let cluster = round.cluster;
         let nodes: Vec<(NodeId, &'a Node)> =
             round.sim.node_ids().zip(cluster.nodes.values()).collect();
-        let by_provider_id: FxHashMap<&ProviderId, (NodeId, &'a Node)> = nodes
-            .iter()
-            .filter_map(|&(id, node)| Some((node.provider_id.as_ref()?, (id, node))))
-            .collect();
+        let by_provider_id = by_provider_id(&nodes);
         let node_of =
             |instance: &Instance| by_provider_id.get(instance.provider_id.as_ref()?).copied();
 
@@ -142,6 +139,24 @@ impl Census<'_> {
         }
         account
     }
+}
+
+/// A kubelet that registers under a new name leaves a dead Node with the same provider ID. Taking
+/// that one for the instance's would have the live one ended undrained.
+fn by_provider_id<'a>(
+    nodes: &[(NodeId, &'a Node)],
+) -> FxHashMap<&'a ProviderId, (NodeId, &'a Node)> {
+    let mut liveliest = FxHashMap::default();
+    for &(id, node) in nodes {
+        let Some(provider_id) = &node.provider_id else {
+            continue;
+        };
+        let held = liveliest.entry(provider_id).or_insert((id, node));
+        if (node.ready, node.created) > (held.1.ready, held.1.created) {
+            *held = (id, node);
+        }
+    }
+    liveliest
 }
 
 fn unmanaged_stage(round: &Round<'_>, node: &Node) -> Stage {

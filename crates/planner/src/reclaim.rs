@@ -36,13 +36,13 @@ pub(crate) fn reclaim(
         } else {
             ledger.returnable(account.group)
         };
-        let withdrawal = withdrawal(round, index, returnable).map(Action::Withdraw);
-        let actions = withdrawal.map_or_else(
-            || cull(round, index, ledger, returnable),
-            |action| vec![action],
-        );
+        // Drained nodes may go beside a cull, or one instance that cannot be ended would hold them all.
+        let (actions, writes_left) = match withdrawal(round, index, returnable) {
+            Some(withdrawal) => (vec![Action::Withdraw(withdrawal)], Writes::None),
+            None => (cull(round, index, ledger, returnable), Writes::Removals),
+        };
         if !actions.is_empty() {
-            round.accounts[index].writes = Writes::None;
+            round.accounts[index].writes = writes_left;
             round.plan.actions.extend(actions);
         }
     }
@@ -77,6 +77,7 @@ fn cull(
     let nodeless = account.members.iter().filter(|member| {
         matches!(member.stage, Stage::Booting | Stage::Unregistered)
             && member.instance.state != InstanceState::Held
+            && !(member.instance.protected && round.settings.shrink.honor_protection)
     });
     let timed: Vec<_> = nodeless
         .filter_map(|member| {

@@ -37,6 +37,16 @@ impl AwsProvider {
     pub const CONVENTIONS: Conventions = Conventions {
         declare_label: "tag the group k8s.io/cluster-autoscaler/node-template/label/{key}={value}",
         declare_resource: "tag the group k8s.io/cluster-autoscaler/node-template/resources/{key}={value}",
+        resource_advice: &[
+            (
+                "vpc.amazonaws.com/pod-eni",
+                "use Linux nodes of a type with ENI trunking, which t types and most before Nitro lack",
+            ),
+            (
+                "vpc.amazonaws.com/PrivateIPv4Address",
+                "use Windows nodes, with enable-windows-ipam on in ConfigMap kube-system/amazon-vpc-cni",
+            ),
+        ],
         per_node_labels: &[
             "alpha.eksctl.io/instance-id",
             "topology.k8s.aws/network-node-layer-",

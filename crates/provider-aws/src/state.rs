@@ -60,6 +60,8 @@ pub struct Tracked {
     serial: u64,
     pub ledger: Ledger,
     pub changed_at: Option<Instant>,
+    /// The last sign of a rolling update: new settings, or an instance going soon after them.
+    rolled_at: Option<Instant>,
     predicted: Option<(Basis, Prediction)>,
     pub shown: Option<Arc<Group>>,
     /// Held for the whole of a write. It holds when the last read for a write began.
@@ -83,6 +85,18 @@ impl Tracked {
             .then_some(&self.read);
         if previous.map_or_else(|| looks_unsettled(&asg), |previous| *previous != asg) {
             self.changed_at = Some(ticket.began);
+        }
+        let lost_one = |previous: &Asg| {
+            previous
+                .members
+                .iter()
+                .any(|old| asg.members.iter().all(|new| new.id != old.id))
+        };
+        let rolls = |previous: &Asg| {
+            previous.recipe != asg.recipe || (self.may_be_rolling() && lost_one(previous))
+        };
+        if previous.map_or_else(|| looks_unsettled(&asg), rolls) {
+            self.rolled_at = Some(ticket.began);
         }
         self.ledger.take_read(previous, &asg, ticket.began);
         (self.read, self.presence) = (asg, Presence::Listed);
@@ -169,15 +183,18 @@ impl Tracked {
                 .is_none_or(|until| until <= Instant::now())
     }
 
+    fn may_be_rolling(&self) -> bool {
+        self.rolled_at
+            .is_some_and(|at| at.elapsed() < LONGEST_PAUSE)
+    }
+
     /// EKS updates a group by replacing the instances of earlier template versions.
     fn seems_updating(&self, group: &Group, catalog: &Catalog) -> bool {
         self.read
             .recipe
             .node_group()
             .is_some_and(|managed| catalog.node_group(&managed).is_none())
-            && self
-                .changed_at
-                .is_some_and(|at| at.elapsed() < LONGEST_PAUSE)
+            && self.may_be_rolling()
             && group.active().any(|instance| {
                 instance
                     .launch

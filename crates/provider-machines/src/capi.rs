@@ -249,6 +249,7 @@ impl Dialect for ClusterApi {
         Conventions {
             declare_label: "add {key}={value} to the annotation capacity.cluster-autoscaler.kubernetes.io/labels",
             declare_resource: "declare {key}: {value} in the machine template's status.capacity, or in a capacity.cluster-autoscaler.kubernetes.io annotation",
+            resource_advice: &[],
             per_node_labels: &[],
             balancing_ignored_labels: &[
                 "topology.ebs.csi.aws.com/zone",

@@ -188,6 +188,7 @@ impl Dialect for Mcm {
         Conventions {
             declare_label: "give the worker pool the label {key}={value}",
             declare_resource: "add {key}: {value} to the worker pool's nodeTemplate capacity",
+            resource_advice: &[],
             per_node_labels: &["node.gardener.cloud/machine-name"],
             balancing_ignored_labels: &[
                 "topology.ebs.csi.aws.com/zone",

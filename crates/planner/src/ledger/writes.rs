@@ -28,6 +28,9 @@ struct LastWrite {
     at: Time,
     /// The desired capacity that a purchase should lead to.
     target: Option<u32>,
+    /// The call may go out later than `at`, for as long as its leader has the lease.
+    #[serde(default)]
+    in_flight: bool,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -60,9 +63,14 @@ impl WriteLog {
     }
 
     pub fn inherit(&mut self, now: Time) {
-        // The last leader's clock may have been ahead.
         self.last = self.last.map(|last| LastWrite {
-            at: last.at.min(now),
+            // The last leader's clock may have been ahead.
+            at: if last.in_flight {
+                now
+            } else {
+                last.at.min(now)
+            },
+            in_flight: false,
             ..last
         });
         self.live.inherited = self.last.is_some();
@@ -168,7 +176,11 @@ impl Ledger {
             }
             Action::EditNode { .. } | Action::Evict { .. } => return,
         }
-        self.writes.last = Some(LastWrite { at: now, target });
+        self.writes.last = Some(LastWrite {
+            at: now,
+            target,
+            in_flight: true,
+        });
     }
 
     pub fn record(&mut self, action: &Action, outcome: &Outcome, now: Time) {
@@ -179,6 +191,7 @@ impl Ledger {
         }
         if let Some(last) = &mut self.writes.last {
             last.at = now;
+            last.in_flight = live.resizes > 0 || !live.ending.is_empty();
         }
         self.pace(action, outcome, now);
         match (action, outcome) {

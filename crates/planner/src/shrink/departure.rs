@@ -169,6 +169,10 @@ impl Departure {
         site: &Site<'a>,
         trial: &mut Trial<'a>,
     ) -> Result<(), Halt> {
+        if round.settings.shrink.honor_protection {
+            // Protection may be set at any moment, and only frequent reads show it in time.
+            round.plan.changing.insert(site.group.id.clone());
+        }
         let load = self.vet(round, site, trial)?;
         while let Some(next) = self.next_step(round, site, &load)? {
             self.step = next;
@@ -198,7 +202,7 @@ impl Departure {
             });
         }
         load.unfinished().map_or(Ok(()), Err)?;
-        trial.floors.check_sizes(site)?;
+        trial.floors.check(site)?;
         if tainting {
             trial.ledger.check(&load.moving)?;
         }

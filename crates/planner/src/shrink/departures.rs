@@ -161,7 +161,7 @@ impl Departures {
             let halt = if undoing {
                 None
             } else {
-                carry_on(&mut departure, round, site, trial).err()
+                carry_on(&mut departure, round, node, site, trial).err()
             };
             if let Some(halt) = &halt {
                 self.give_up(round, &name, site, halt, departure.disrupted);
@@ -286,16 +286,23 @@ fn is_stranded(node: &Node, round: &mut Round<'_>) -> bool {
 fn carry_on<'a>(
     departure: &mut Departure,
     round: &mut Round<'a>,
+    node: &Node,
     site: Option<Site<'a>>,
     trial: &mut Trial<'a>,
 ) -> Result<(), Halt> {
     let Some(site) = site else {
-        return if departure.is_committed() {
-            Ok(())
-        } else {
-            Err(Halt::Needed(
+        return match departure.step {
+            Step::Ended { at } | Step::Unsure { since: at }
+                if node.ready && has_come(round, at + TERMINATION_TIMEOUT) =>
+            {
+                Err(Halt::Failed(
+                    "its instance left the group and is still running".into(),
+                ))
+            }
+            _ if departure.is_committed() => Ok(()),
+            _ => Err(Halt::Needed(
                 "its instance is no longer in a managed group".into(),
-            ))
+            )),
         };
     };
     match departure.step {

@@ -150,8 +150,8 @@ impl Shrinker {
                     by: Blocker::Budget { .. } | Blocker::SoleReplica,
                     ..
                 }
-                | KeepReason::NotExamined
-                | KeepReason::Unmanaged => self.timers.doubt(node, scan.round),
+                | KeepReason::NotExamined => self.timers.doubt(node, scan.round),
+                KeepReason::Unmanaged => self.timers.disown(node, scan.round),
                 KeepReason::Blocked {
                     by: Blocker::SystemPod { until },
                     ..

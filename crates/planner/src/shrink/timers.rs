@@ -91,6 +91,20 @@ impl Timers {
         }
     }
 
+    /// Doubts the timer of a node that is in no managed group, and takes its marks off when that ends.
+    pub fn disown(&mut self, name: &Name, round: &mut Round<'_>) {
+        let was_running = self.running.contains_key(name);
+        self.doubt(name, round);
+        if let Some(node) = round.cluster.nodes.get(name)
+            && was_running
+            && !self.running.contains_key(name)
+            && !mark::shows_removal(node)
+        {
+            let (node, edits) = (name.clone(), mark::idling(node, None, None));
+            round.plan.actions.push(Action::EditNode { node, edits });
+        }
+    }
+
     pub fn stop(&mut self, node: &Name) {
         self.running.remove(node);
     }

@@ -298,3 +298,31 @@ fn a_pod_with_a_long_delay_does_not_keep_a_failed_purchase() {
     world.fail_launch("a", None);
     assert_eq!(world.step(), ["a withdraw 1", "b +1"]);
 }
+
+#[test]
+fn a_write_in_flight_may_have_gone_out_just_before_the_takeover() {
+    let mut world = two_groups(|_| {});
+    world.pend("web", 2, cpu("2"));
+    world.decide();
+    world.wait(30);
+    world.restart();
+    world.wait(30);
+    assert_eq!(world.step(), NOTHING);
+    // A leader that keeps crashing does not start the wait again.
+    world.restart();
+    world.wait(5);
+    assert_eq!(world.step(), ["a +2"]);
+}
+
+#[test]
+fn protection_if_honoured_keeps_an_instance_that_never_joined() {
+    for (honored, expected) in [(true, &NOTHING[..]), (false, &["a replace"])] {
+        let mut world = two_groups(|settings| settings.shrink.honor_protection = honored);
+        world.group("a").desired = 1;
+        world.start_instance("a", "z");
+        world.group("a").instances[0].protected = true;
+        world.step();
+        world.wait(900);
+        assert_eq!(world.step(), expected);
+    }
+}

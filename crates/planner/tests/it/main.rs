@@ -1,8 +1,10 @@
 //! The planner alone, on hand-built clusters. Whole stories are scenario files.
 
+mod fleet;
 mod grow;
 mod learning;
 mod ledger;
+mod removal;
 mod shrink;
 mod world;
 mod zones;

@@ -105,7 +105,7 @@ fn unregistered_capacity_drain_needs_one_termination_and_fresh_sizes() {
     }
     .play(&scenario);
     assert_broke(&run, Promise::NoBusyVictim, "a second time");
-    assert_broke(&run, Promise::NoBusyVictim, "AWS chose to end workers-1");
+    assert_broke(&run, Promise::NoBusyVictim, "with 19 in service");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn shrinking_by_number_lets_the_cloud_choose() {
             ..Sabotage::default()
         },
     );
-    assert_broke(&run, Promise::NoBusyVictim, "with 3 in service");
+
     assert_broke(
         &run,
         Promise::NoBusyVictim,

@@ -65,7 +65,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ .Values.rbac.statusConfigMapName }}]
-    verbs: [get, update]
+    verbs: [get, list, update]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-priority-expander]
@@ -79,6 +79,36 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: {{ .Release.Name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "plimsoll.serviceAccount" . }}
+    namespace: {{ .Release.Namespace }}
+---
+# The VPC CNI's settings tell how many addresses a Windows node gets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-vpc-cni
+  namespace: kube-system
+  labels:
+    {{- include "plimsoll.selector" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [amazon-vpc-cni]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .Release.Name }}-vpc-cni
+  namespace: kube-system
+  labels:
+    {{- include "plimsoll.selector" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ .Release.Name }}-vpc-cni
 subjects:
   - kind: ServiceAccount
     name: {{ include "plimsoll.serviceAccount" . }}

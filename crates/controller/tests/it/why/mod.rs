@@ -54,7 +54,9 @@ fn the_windows_group_has_too_few_addresses() {
 
 #[test]
 fn new_instances_never_register() {
-    let state = json!({"version": 1, "groups": {"workers": {"roll": {"unregistered": {"i-1": "2020-01-01T00:00:00Z"}}}}});
+    let since = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(16);
+    let state =
+        json!({"version": 1, "groups": {"workers": {"roll": {"unregistered": {"i-1": since}}}}});
     let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
         "metadata": {"name": "cluster-autoscaler", "namespace": "kube-system", "annotations": {"plimsoll.io/state": state.to_string()}}});
     let dumps = Dumps::new(
