@@ -60,7 +60,7 @@ pub struct Tracked {
     serial: u64,
     pub ledger: Ledger,
     pub changed_at: Option<Instant>,
-    /// The last sign of a rolling update: new settings, or an instance going soon after them.
+    /// The last sign of a rolling update: new settings, their first instance, or one going soon after.
     rolled_at: Option<Instant>,
     predicted: Option<(Basis, Prediction)>,
     pub shown: Option<Arc<Group>>,
@@ -92,8 +92,15 @@ impl Tracked {
                 .iter()
                 .any(|old| asg.members.iter().all(|new| new.id != old.id))
         };
+        let is_novel = |previous: &Asg| {
+            asg.members
+                .iter()
+                .any(|new| previous.members.iter().all(|old| old.config != new.config))
+        };
         let rolls = |previous: &Asg| {
-            previous.recipe != asg.recipe || (self.may_be_rolling() && lost_one(previous))
+            previous.recipe != asg.recipe
+                || is_novel(previous)
+                || (self.may_be_rolling() && lost_one(previous))
         };
         if previous.map_or_else(|| looks_unsettled(&asg), rolls) {
             self.rolled_at = Some(ticket.began);

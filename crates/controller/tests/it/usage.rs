@@ -191,3 +191,16 @@ async fn unreachable_servers_are_logged_once_and_no_secret_is() {
     }
     assert!(!log.contains(SECRET), "{log}");
 }
+
+#[test]
+fn a_report_draws_the_run_and_keeps_names_as_text() {
+    let home = home();
+    let scenario =
+        "{version: 1, name: odd, description: '<script>alert(1)</script>', timeline: [{wait: 5m}]}";
+    fs::write(home.path().join("odd.yaml"), scenario).unwrap();
+    let (status, _, errors) = run(&home, "simulate odd.yaml --report out.html");
+    assert_eq!(status, 0, "{errors}");
+    let page = fs::read_to_string(home.path().join("out.html")).unwrap();
+    assert!(page.contains("<svg") && page.contains("alert(1)"), "{page}");
+    assert!(!page.contains("<script>alert"), "{page}");
+}

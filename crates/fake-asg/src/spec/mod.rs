@@ -56,8 +56,8 @@ pub struct CloudSpec {
     pub launch_templates: BTreeMap<String, Versions>,
     pub launch_configurations: BTreeMap<String, LaunchSpec>,
     pub groups: BTreeMap<String, GroupSpec>,
-    /// IAM actions that the caller lacks, such as `ec2:DescribeImages`. The default is what
-    /// Cluster Autoscaler's stock policy lacks; `[]` allows everything.
+    /// IAM actions that the caller lacks, such as `ec2:DescribeImages`. The default is the Auto
+    /// Scaling actions that Cluster Autoscaler's stock policy lacks; `[]` allows everything.
     pub denied_actions: Vec<String>,
     pub timing: Timing,
     pub quirks: Quirks,

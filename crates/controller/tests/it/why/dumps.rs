@@ -40,7 +40,7 @@ pub fn node(name: &str, zone: &str, instance: &str) -> Value {
     })
 }
 
-/// A folder of dumps. Every group launches Linux on m5.large, unless its name says Windows.
+/// A folder of dumps. Every group launches Linux on m5.large, unless its name says otherwise.
 pub struct Dumps(TempDir);
 
 impl Dumps {
@@ -52,8 +52,13 @@ impl Dumps {
             } else {
                 "ami-linux"
             };
+            let instance_type = if name == "burstable" {
+                "t3.large"
+            } else {
+                "m5.large"
+            };
             json!({"LaunchTemplateId": format!("lt-{name}"), "LaunchTemplateName": name, "VersionNumber": 1, "DefaultVersion": true,
-                   "LaunchTemplateData": {"InstanceType": "m5.large", "ImageId": image}})
+                   "LaunchTemplateData": {"InstanceType": instance_type, "ImageId": image}})
         };
         let images = json!([{"ImageId": "ami-linux", "Architecture": "x86_64"}, {"ImageId": "ami-windows", "Architecture": "x86_64", "Platform": "windows"}]);
         let dumps = Self(tempfile::tempdir().unwrap());

@@ -170,3 +170,57 @@ fn a_failed_export_is_not_taken_for_an_idle_cluster() {
         );
     }
 }
+
+#[test]
+fn plan_counts_the_pods_of_a_job_and_a_stateful_set() {
+    let dumps = Dumps::new(
+        &[node("other", A, "i-9")],
+        &[asg("workers", A, 9, &[])],
+        &[],
+    );
+    let template = json!({"spec": requesting(json!({"cpu": "1500m"}))});
+    // The node that is there takes one pod.
+    for (version, kind, spec, bought) in [
+        (
+            "batch/v1",
+            "Job",
+            json!({"parallelism": 5, "completions": 3, "template": template}),
+            2,
+        ),
+        (
+            "apps/v1",
+            "StatefulSet",
+            json!({"replicas": 4, "template": template}),
+            3,
+        ),
+    ] {
+        let manifest =
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": "new"}, "spec": spec});
+        dumps.write("new.json", &manifest.to_string());
+        let answer = dumps.run("plan --add new.json");
+        assert!(answer.contains(&format!("from 0 to {bought}")), "{answer}");
+    }
+}
+
+#[test]
+fn doctor_warns_of_zonal_volumes_in_a_group_that_spans_zones() {
+    let in_zone = json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": [A]});
+    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"},
+        "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [in_zone]}]}}}});
+    for (zones, warns) in [(json!([A]), false), (json!([A, "eu-central-1b"]), true)] {
+        let mut group = asg("workers", A, 5, &[]);
+        group["AvailabilityZones"] = zones;
+        let answer = Dumps::new(std::slice::from_ref(&volume), &[group], &[]).run("doctor -o json");
+        assert_eq!(answer.contains("zonal-volumes"), warns, "{answer}");
+    }
+}
+
+#[test]
+fn a_tag_is_not_offered_for_what_the_instance_type_cannot_have() {
+    let pod = pending_pod("web", requesting(json!({"vpc.amazonaws.com/pod-eni": "1"})));
+    let answer = Dumps::new(&[pod], &[asg("burstable", A, 5, &[])], &[]).run("explain pod web");
+    assert!(
+        answer.contains("ENI trunking") && !answer.contains("tag the group"),
+        "{answer}"
+    );
+}

@@ -70,15 +70,21 @@ pub fn scenario(seed: u64) -> Scenario {
     if rng.bool() {
         aws["deniedActions"] = json!([]);
     }
-    let scenario = json!({
-        "version": VERSION,
+    let (mut flags, mut timeline) = (flags(rng), timeline(&groups, &workloads, rng));
+    match rng.u32(0..100) {
+        0..4 => flags.push("--headroom=pods=2,cpu=500m,memory=256Mi".into()),
+        4..7 => flags.push(format!("--headroom=nodes=1,group={}", groups[0].name)),
+        7..47 => timeline.extend(emptying(&groups, &workloads, &timeline)),
+        _ => {}
+    }
+    let scenario = json!({ "version": VERSION,
         "name": "soak",
         "seed": seed,
-        "flags": flags(rng),
+        "flags": flags,
         "aws": aws,
         "kubernetes": {"watchLag": rng.pick(&["10ms", "10ms", "300ms", "2s"]), "scoring": rng.pick(&["LeastAllocated", "LeastAllocated", "MostAllocated"])},
         "objects": objects,
-        "timeline": timeline(&groups, &workloads, rng),
+        "timeline": timeline,
     });
     serde_json::from_value(scenario).expect("the generator writes valid scenarios")
 }
@@ -171,9 +177,7 @@ fn timeline(groups: &[Group], workloads: &[String], rng: &mut Rng) -> Vec<Value>
     steps.push(json!({"cloud": {"recover": {}}}));
     steps.push(json!({"wait": "9m"}));
     steps.push(json!({"until": {"quietFor": CALM}, "within": "4h"}));
-    if rng.percent(40) {
-        steps.extend(emptying(groups, workloads, &steps));
-    }
+
     steps
 }
 
