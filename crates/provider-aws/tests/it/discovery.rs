@@ -321,8 +321,7 @@ async fn the_probe_names_what_is_denied_and_only_reads() {
 async fn without_eks_only_a_new_template_looks_like_an_update() {
     let rig = Rig::new("{deniedActions: ['eks:DescribeNodegroup'], groups: {a: {desired: 2, managedNodeGroup: {}}}}").await;
     rig.event("newTemplateVersion: {group: a, template: {instanceType: m5.xlarge}}");
-    rig.grow(1, None).await.unwrap();
-    rig.poll_for(900).await;
+    rig.poll_for(120).await;
     assert!(rig.a().conditions.replacing);
     rig.poll_for(3600).await;
     rig.grow(1, None).await.unwrap();
