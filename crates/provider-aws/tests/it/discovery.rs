@@ -320,11 +320,13 @@ async fn the_probe_names_what_is_denied_and_only_reads() {
 #[tokio::test(start_paused = true)]
 async fn without_eks_only_a_new_template_looks_like_an_update() {
     let rig = Rig::new("{deniedActions: ['eks:DescribeNodegroup'], groups: {a: {desired: 2, managedNodeGroup: {}}}}").await;
-    rig.event("newTemplateVersion: {group: a, template: {instanceType: m5.xlarge}}");
-    rig.poll_for(120).await;
-    assert!(rig.a().conditions.replacing);
-    rig.poll_for(3600).await;
-    rig.grow(1, None).await.unwrap();
-    rig.poll_for(120).await;
-    assert!(!rig.a().conditions.replacing);
+    rig.event("newTemplateVersion: {group: a, template: {}}");
+    // The first instance of the new version may be an update's. A later one says nothing.
+    for replacing in [true, false] {
+        pass(3700).await;
+        rig.observe().await;
+        rig.grow(1, None).await.unwrap();
+        rig.poll_for(120).await;
+        assert_eq!(rig.a().conditions.replacing, replacing);
+    }
 }
