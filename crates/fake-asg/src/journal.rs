@@ -132,7 +132,7 @@ pub enum Chooser {
         decrement: bool,
     },
     /// The termination policy, because the group was above the desired capacity last lowered by
-    /// this writer.
+    /// this writer, or had overshot when they changed it.
     ScaleIn {
         lowered_by: Writer,
     },

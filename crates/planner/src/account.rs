@@ -16,6 +16,7 @@ pub(crate) struct Account<'a> {
     /// Nodes on their way: asked for, booting or starting. What this round buys is in the basket.
     pub arriving: Vec<NodeId>,
     /// Instances in each of the forecast's zones, with those expected and those bought this round.
+    /// A heavy one counts as several, since the cloud evens out units.
     pub zone_counts: Vec<u32>,
     /// Desired units, with purchases that reads do not show yet.
     pub target: u32,

@@ -200,7 +200,7 @@ fn enter_member(
         .zone_index(instance.zone.as_ref())
         .filter(|_| counted)
     {
-        account.zone_counts[zone] += 1;
+        account.zone_counts[zone] += instance.weight.div_ceil(forecast.weight);
     }
     let expected = forecast.expected(instance.zone.as_ref(), instance.machine_type.as_ref());
     let Some((id, node)) = member.node else {
@@ -237,10 +237,7 @@ fn enter_member(
         .csi_nodes
         .get(&node.name)
         .map_or(&[][..], Vec::as_slice);
-    let is_current = instance
-        .launch
-        .as_ref()
-        .is_none_or(|launch| *launch == account.group.launch.id);
+    let is_current = account.group.launched_as_now(instance);
     if let Some(mature) = maturing.apply(
         node,
         drivers,

@@ -71,6 +71,7 @@ impl World {
                 self.start_rollout(group, RolloutKind::ManagedUpdate, pace)?;
             }
             Suspend { processes, .. } | Resume { processes, .. } => {
+                self.stir(group, Writer::Other);
                 let suspended = &mut self.edit(group).suspended;
                 suspended.retain(|process| !processes.contains(process));
                 if matches!(event, Suspend { .. }) {

@@ -154,7 +154,21 @@ impl World {
             .find(|instance| instance.id() == id)
     }
 
+    /// A group at rest can have a surplus only by overshooting. If AWS now ends an instance for it,
+    /// that is the doing of whoever stirred the group.
+    fn stir(&mut self, group: GroupId, by: Writer) {
+        let group = &mut self.groups[group];
+        if group.reconcile_at.is_none()
+            && !group.state.is_suspended(crate::spec::Process::Terminate)
+        {
+            group.lowered_by = by;
+        }
+    }
+
     pub fn write_desired(&mut self, group: GroupId, to: u32, by: Writer) {
+        if !by.is_client() {
+            self.stir(group, by);
+        }
         let from = std::mem::replace(&mut self.edit(group).desired, to);
         if to < from {
             self.groups[group].lowered_by = by;

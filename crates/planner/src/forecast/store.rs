@@ -318,10 +318,7 @@ fn teachers<'a>(
         };
         let (age, changes) = Age::of(node, stage, startup, round.now);
         changes.into_iter().for_each(|time| round.wake_at(time));
-        let current = instance
-            .launch
-            .as_ref()
-            .is_none_or(|launch| *launch == group.launch.id);
+        let current = group.launched_as_now(instance);
         let machine_type = match group.launch.machines.as_slice() {
             [only] if current => Some(&only.machine_type),
             _ => instance

@@ -8,7 +8,7 @@ use std::{
     rc::Rc,
 };
 
-use plimsoll_model::{Cluster, Pod, Refusal, Time};
+use plimsoll_model::{Cluster, Pod, Refusal, Time, keys};
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
 use rustc_hash::FxHasher;
 
@@ -77,6 +77,16 @@ impl<'a> Want<'a> {
             .cpu()
             .millis()
             .saturating_add(requests.memory().millis() / (4 << 30))
+    }
+
+    /// Whether where it fits can turn on which zones other pods are in.
+    pub fn minds_zones(&self) -> bool {
+        let spec = &self.sample().spec;
+        !spec.affinity.is_empty()
+            || spec
+                .spread
+                .iter()
+                .any(|spread| spread.topology_key != keys::HOSTNAME)
     }
 
     pub fn since(&self) -> Time {

@@ -329,10 +329,10 @@ impl ScaleUp<'_, '_, '_> {
             .members
             .iter()
             .filter(|member| member.stage == crate::account::Stage::Ready)
-            .filter_map(|member| member.node);
-        let Some((idle, node)) = usable
-            .filter(|(id, node)| round.is_idle(*id) && !node.cordoned)
-            .max_by_key(|(_, node)| node.created)
+            .filter_map(|member| Some((member.node?, member.instance)));
+        let Some(((idle, node), instance)) = usable
+            .filter(|((id, node), _)| round.is_idle(*id) && !node.cordoned)
+            .max_by_key(|((_, node), _)| node.created)
         else {
             return;
         };
@@ -344,6 +344,8 @@ impl ScaleUp<'_, '_, '_> {
             {
                 let miss = match round.sim.refusal(want.class, idle) {
                     Some(refusal) if may_pass(&refusal) => Miss::Passing,
+                    // A warm pool goes on handing out what it launched before.
+                    _ if !account.group.launched_as_now(instance) => Miss::Passing,
                     _ => Miss::Lasting,
                 };
                 promises.missed(class, miss, &round.settings.health, round.now);

@@ -179,7 +179,7 @@ fn judge(
 }
 
 fn zone_odds(want: &Want<'_>, fitting_zones: usize, zones: usize) -> Odds {
-    if fitting_zones == zones && (want.independent || zones == 1) {
+    if fitting_zones == zones && (zones == 1 || !want.minds_zones()) {
         Odds::Sure
     } else {
         Odds::Zone

@@ -70,6 +70,13 @@ impl HealthSettings {
             .saturating_mul(1 << earlier.min(16))
             .min(self.max_backoff.max(self.initial_backoff))
     }
+
+    /// The same for purchases that missed. Those cost money, so the wait goes on doubling.
+    pub(crate) fn ever_longer(&self, earlier: u32) -> Duration {
+        self.initial_backoff
+            .saturating_mul(1 << earlier.min(16))
+            .min(self.backoff_reset.max(self.initial_backoff))
+    }
 }
 
 impl Ledger {

@@ -33,7 +33,7 @@ pub(crate) enum Odds {
 /// Why an idle node does not take the pods that it was bought for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Miss {
-    /// It depends on where other pods are, and so may pass.
+    /// It depends on where other pods are, or the node is of an earlier launch configuration.
     Passing,
     Lasting,
 }
@@ -164,8 +164,8 @@ impl Promises {
             return;
         };
         let hold = match promise.odds {
-            Odds::Zone => health.backoff(promise.misses),
-            Odds::Sure if miss == Miss::Passing => health.backoff(promise.misses),
+            Odds::Zone => health.ever_longer(promise.misses),
+            Odds::Sure if miss == Miss::Passing => health.ever_longer(promise.misses),
             Odds::MachineType if promise.misses.saturating_add(1) < TYPE_ATTEMPTS => Duration::ZERO,
             Odds::MachineType | Odds::Sure => health.backoff_reset,
         };

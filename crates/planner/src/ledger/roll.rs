@@ -285,12 +285,7 @@ impl Ledger {
         members: &mut [Member<'_>],
     ) {
         let (now, patience) = (round.now, round.settings.health.provision_time(group));
-        let is_current = |instance: &Instance| {
-            instance
-                .launch
-                .as_ref()
-                .is_none_or(|launch| *launch == group.launch.id)
-        };
+
         let booting = |member: &Member<'_>| {
             self.roll
                 .unregistered
@@ -304,7 +299,7 @@ impl Ledger {
             .for_each(|since| round.wake_at(since + patience));
         let overdue: Vec<Time> = members
             .iter()
-            .filter(|member| is_current(member.instance))
+            .filter(|member| group.launched_as_now(member.instance))
             .filter_map(booting)
             .filter(|since| now >= *since + patience)
             .collect();

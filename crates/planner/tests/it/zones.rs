@@ -186,3 +186,32 @@ fn a_node_that_spread_leaves_idle_holds_its_group_only_briefly() {
     world.group("y").max = 3;
     assert_eq!(world.step(), ["x +1"]);
 }
+
+#[test]
+fn spread_over_hosts_names_no_zone() {
+    let mut world = World::new([Group {
+        zone_choice: ZoneChoice::Named,
+        ..group("a", 2, &["x", "y"])
+    }]);
+    world.pend(
+        "web",
+        2,
+        PodSpec {
+            spread: spread_over("web", keys::HOSTNAME),
+            ..cpu("2")
+        },
+    );
+    assert_eq!(world.step(), ["a +2"]);
+}
+
+#[test]
+fn a_detour_counts_a_heavy_instance_by_its_weight() {
+    let mut world = World::new([group("a", 2, &["x", "y"])]);
+    world.add_full_node("a", "y");
+    (
+        world.group("a").instances[0].weight,
+        world.group("a").desired,
+    ) = (2, 2);
+    world.pend("db", 1, in_zone("y"));
+    assert_eq!(world.step(), ["a +4"]);
+}

@@ -1,6 +1,6 @@
 //! Ending one named instance, once.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Removal, Resized, WriteError};
 
@@ -12,6 +12,9 @@ use crate::{
 
 /// Removals come in bursts, and write no absolute size, so those in one burst share a read.
 const SHARED_READ: Duration = Duration::from_secs(1);
+
+/// How long after a change AWS may still be about to fill a gap.
+const REACTION: Duration = Duration::from_secs(60);
 
 /// How to end an instance so that AWS finds no surplus to end others for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +49,16 @@ impl Writer<'_> {
             _ => return Ok(unchanged),
         };
         self.writable()?;
-        let manner = manner(&group, instance, removal)?;
+        let changed_at = self.inspect(|tracked| tracked.changed_at);
+        if has_unlike_weights(&group)
+            && group.unfilled() > 0
+            && changed_at.is_some_and(|at| at.elapsed() < REACTION)
+        {
+            return Err(WriteError::Unavailable(
+                "a launch is under way that may overshoot desired capacity".into(),
+            ));
+        }
+        let manner = manner(&group, instance, removal, &self.shielded())?;
         if self.ended_by_last_leader(id).await? {
             return Err(WriteError::Unavailable(format!(
                 "{id} is already being terminated, and reads have yet to show it"
@@ -65,11 +77,7 @@ impl Writer<'_> {
     }
 
     async fn read_for_removal(&mut self) -> Result<Arc<Group>, WriteError> {
-        let known = self.shown()?;
-        let listed = known.launch.machines.iter().map(|machine| machine.weight);
-        let mut weights = listed.chain(known.active().map(|instance| instance.weight));
-        let first = weights.next();
-        if weights.any(|weight| Some(weight) != first) {
+        if has_unlike_weights(&*self.shown()?) {
             // An instance that the read hides may have overshot.
             return self.read_with_latest_launches().await;
         }
@@ -133,7 +141,19 @@ impl Writer<'_> {
     }
 }
 
-fn manner(group: &Group, instance: &Instance, removal: Removal) -> Result<Manner, WriteError> {
+fn has_unlike_weights(group: &Group) -> bool {
+    let listed = group.launch.machines.iter().map(|machine| machine.weight);
+    let mut weights = listed.chain(group.active().map(|instance| instance.weight));
+    let first = weights.next();
+    weights.any(|weight| Some(weight) != first)
+}
+
+fn manner(
+    group: &Group,
+    instance: &Instance,
+    removal: Removal,
+    shielded: &BTreeSet<String>,
+) -> Result<Manner, WriteError> {
     let refuse = |why: String| Err(WriteError::Refused(why));
     if !matches!(
         instance.state,
@@ -152,9 +172,12 @@ fn manner(group: &Group, instance: &Instance, removal: Removal) -> Result<Manner
         surplus
     };
     let exposed = |surplus| {
-        group
-            .active()
-            .any(|other| other.id != instance.id && !other.protected && other.weight <= surplus)
+        group.active().any(|other| {
+            other.id != instance.id
+                && !other.protected
+                && !shielded.contains(other.id.as_str())
+                && other.weight <= surplus
+        })
     };
     if exposed(surplus) && !has_overshot(group) {
         return Err(WriteError::Unavailable(

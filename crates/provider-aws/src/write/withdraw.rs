@@ -49,6 +49,27 @@ impl Writer<'_> {
             .await
     }
 
+    /// The instances that the group shows as unprotected, though reads show the shield on them.
+    pub(super) fn shielded(&self) -> BTreeSet<String> {
+        self.inspect(|tracked| {
+            let protected = tracked
+                .read
+                .members
+                .iter()
+                .filter(|member| member.protected);
+            let ours = |id: &String| {
+                tracked
+                    .shield
+                    .as_ref()
+                    .is_some_and(|shield| shield.instances.contains(id))
+            };
+            protected
+                .map(|member| member.id.clone())
+                .filter(ours)
+                .collect()
+        })
+    }
+
     /// The busy instances that must first be protected, if the withdrawal can be made at all.
     fn exposed(&self, group: &Group, withdrawal: &Withdrawal) -> Result<Vec<String>, WriteError> {
         let refuse = |why: &str| Err(WriteError::Refused(why.into()));

@@ -103,3 +103,15 @@ async fn without_the_permission_nothing_is_withdrawn_and_it_is_named() {
         "allow autoscaling:SetInstanceProtection"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_surplus_under_the_shield_is_removed_by_name() {
+    let rig = short_of_two("deniedActions: [],", true).await;
+    assert_eq!(sizes(withdraw(&rig, 2, Vec::new()).await), (5, 3));
+    rig.event("setDesired: {group: a, to: 2}");
+    rig.poll_for(300).await;
+    assert_eq!(protected(&rig), 3);
+    assert_eq!(sizes(rig.shrink(&rig.ids()[2]).await), (2, 2));
+    rig.poll_for(60).await;
+    assert_eq!((protected(&rig), rig.victims().len()), (0, 0));
+}

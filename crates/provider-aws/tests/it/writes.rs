@@ -291,3 +291,22 @@ async fn a_purchase_gets_through_throttling_while_polling_backs_off() {
         assert_eq!(rig.true_desired(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_removal_waits_for_a_launch_that_may_overshoot() {
+    let overrides = "[{instanceType: m5.large, weightedCapacity: 1}, {instanceType: m5.xlarge, weightedCapacity: 3}]";
+    let rig = Rig::new(&format!(
+        "groups: {{a: {{desired: 2, mixedInstancesPolicy: {{overrides: {overrides}}}}}}}"
+    ))
+    .await;
+    rig.event("noCapacity: {}");
+    rig.grow(1, None).await.unwrap();
+    let id = &rig.ids()[0];
+    assert!(matches!(
+        rig.shrink(id).await,
+        Err(WriteError::Unavailable(_))
+    ));
+    // Demand that stands must not hold the group for ever.
+    rig.poll_for(90).await;
+    assert_eq!(sizes(rig.shrink(id).await), (3, 2));
+}

@@ -125,7 +125,7 @@ impl<'c> Context<'c> {
         self.is_calm_for(Some(group), recovery) && self.is_calm_for(None, recovery)
     }
 
-    fn is_calm_for(&self, group: Option<&str>, time: Duration) -> bool {
+    pub fn is_calm_for(&self, group: Option<&str>, time: Duration) -> bool {
         let trouble = self.trouble.get(&group.map(String::from));
         trouble.is_none_or(|trouble| !trouble.open && self.since(trouble.until) > time)
     }

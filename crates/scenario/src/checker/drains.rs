@@ -129,8 +129,11 @@ fn stranded<'c>(node: &Name, context: &'c Context<'_>) -> Option<&'c Pod> {
             left -= placed;
         }
         trial.0.rollback(before);
-        // A pod that must be near others may fit once they have moved.
-        left > 0 && pod.spec.affinity.is_empty()
+        // A pod that must be near others, or in step with siblings unlike it, may fit once they have moved.
+        let mut unlike = all.iter().filter(|(other, ..)| other != class);
+        let follows_siblings = !pod.spec.spread.is_empty()
+            && unlike.any(|(_, other, _)| other.policy.owner == pod.policy.owner);
+        left > 0 && pod.spec.affinity.is_empty() && !follows_siblings
     });
     hopeless.next().map(|(_, pod, _)| pod)
 }

@@ -216,8 +216,9 @@ impl Purchases {
         } else {
             context.gap(group) as usize
         };
+        // A launch into a named zone is recorded before the purchase that it belongs to.
         let booting = context.unusable(group).filter(|node| {
-            context.scene.instances[*node].launched >= first
+            (first..context.now).contains(&context.scene.instances[*node].launched)
                 && context.work_on(node).next().is_none()
         });
         Some((unlaunched + booting.count(), last))

@@ -79,6 +79,14 @@ fn refused<'c>(context: &'c Context<'_>) -> impl Iterator<Item = &'c Pod> {
 
 fn unexplained(context: &Context<'_>) -> Vec<(ObjectKey, Breach)> {
     let scene = &context.scene;
+    // A leader that has not yet been able to read the groups has decided nothing.
+    let undecided = scene
+        .report
+        .as_ref()
+        .is_none_or(|report| report.at < context.interrupted);
+    if undecided && !context.is_calm_for(None, ROUND) {
+        return Vec::new();
+    }
     let breach = |message| (Promise::EveryWaitHasAReason, message);
     let reported: std::collections::BTreeSet<_> = scene
         .report
