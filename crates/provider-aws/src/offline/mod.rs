@@ -37,29 +37,66 @@ pub enum DumpError {
          -instance-refreshes, -launch-configurations, -launch-template-versions, -images, -instance-types or -nodegroup"
     )]
     Unrecognised,
-    #[error("{list}[{index}]: a required field is missing or malformed")]
-    Incomplete { list: &'static str, index: usize },
+    #[error("{list}[{index}]: it needs {needs}")]
+    Incomplete {
+        list: &'static str,
+        index: usize,
+        needs: &'static str,
+    },
 }
 
 type Take = fn(&mut Dump, &Value) -> Option<()>;
 
-const LISTS: [(&str, Take); 9] = [
-    ("AutoScalingGroups", Dump::take_group),
-    ("AutoScalingInstances", Dump::take_instance),
-    ("Activities", Dump::take_activity),
-    ("InstanceRefreshes", Dump::take_refresh),
-    ("LaunchConfigurations", Dump::take_config),
-    ("LaunchTemplateVersions", Dump::take_config),
-    ("Images", Dump::take_image),
-    ("InstanceTypes", Dump::take_type),
-    ("nodegroup", Dump::take_node_group),
+/// Each list's key, how to take one item of it, and the fields that an item must have.
+const LISTS: [(&str, Take, &str); 9] = [
+    (
+        "AutoScalingGroups",
+        Dump::take_group,
+        "AutoScalingGroupName, an InstanceId for each instance, and MinSize, MaxSize and DesiredCapacity as numbers",
+    ),
+    (
+        "AutoScalingInstances",
+        Dump::take_instance,
+        "AutoScalingGroupName and InstanceId",
+    ),
+    (
+        "Activities",
+        Dump::take_activity,
+        "AutoScalingGroupName and a StartTime",
+    ),
+    (
+        "InstanceRefreshes",
+        Dump::take_refresh,
+        "AutoScalingGroupName and Status",
+    ),
+    (
+        "LaunchConfigurations",
+        Dump::take_config,
+        "LaunchConfigurationName",
+    ),
+    (
+        "LaunchTemplateVersions",
+        Dump::take_config,
+        "LaunchTemplateId or LaunchTemplateName",
+    ),
+    ("Images", Dump::take_image, "ImageId"),
+    (
+        "InstanceTypes",
+        Dump::take_type,
+        "InstanceType, ProcessorInfo, VCpuInfo, MemoryInfo and NetworkInfo",
+    ),
+    (
+        "nodegroup",
+        Dump::take_node_group,
+        "clusterName and nodegroupName",
+    ),
 ];
 
 impl Dump {
     /// Takes one command's JSON. Its user data is read and not kept.
     pub fn add(&mut self, output: &Value) -> Result<(), DumpError> {
         let mut result = Err(DumpError::Unrecognised);
-        for (list, take) in LISTS {
+        for (list, take, needs) in LISTS {
             let Some(value) = output.get(list) else {
                 continue;
             };
@@ -67,7 +104,7 @@ impl Dump {
                 .as_array()
                 .map_or(std::slice::from_ref(value), Vec::as_slice);
             for (index, item) in items.iter().enumerate() {
-                take(self, item).ok_or(DumpError::Incomplete { list, index })?;
+                take(self, item).ok_or(DumpError::Incomplete { list, index, needs })?;
             }
             result = Ok(());
         }

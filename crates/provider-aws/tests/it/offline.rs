@@ -215,6 +215,6 @@ fn what_a_dump_lacks_is_named() {
     assert!(error(json!({"Reservations": []})).contains("not the output of"));
     assert_eq!(
         error(group(json!({"MaxSize": "nine"}))),
-        "AutoScalingGroups[0]: a required field is missing or malformed"
+        "AutoScalingGroups[0]: it needs AutoScalingGroupName, an InstanceId for each instance, and MinSize, MaxSize and DesiredCapacity as numbers"
     );
 }
