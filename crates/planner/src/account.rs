@@ -86,6 +86,11 @@ impl Account<'_> {
             .saturating_sub(self.group.min)
     }
 
+    /// Whether a launch is expected that has no instance, and so no machine type, yet.
+    pub fn has_unlaunched(&self) -> bool {
+        self.target > self.group.desired || self.group.unfilled() > self.standing_gap
+    }
+
     /// Whether the zone at this place in the forecast can take a launch.
     pub fn zone_hindrance(&self, zone: usize) -> Option<&Hindrance> {
         self.closed_zones

@@ -81,19 +81,21 @@ fn cull(
     });
     let timed: Vec<_> = nodeless
         .filter_map(|member| {
-            let due = ledger.roll.cull_time(member.instance, group, round)?;
-            let since = ledger.roll.unregistered_since(member.instance)?;
-            let stranger = strangers::possible_node(&round.strangers, account, member, since);
-            Some((member.instance, due, stranger))
+            Some((
+                member.instance,
+                ledger.roll.cull_time(member.instance, group, round)?,
+            ))
         })
         .collect();
     let mut actions = Vec::new();
-    for (instance, due, stranger) in timed {
+    for (instance, due) in timed {
         if due > round.now {
             round.wake_at(due);
             continue;
         }
-        if let Some(node) = stranger {
+        if let Some(node) =
+            strangers::possible_node(&round.strangers, instance, ledger.roll.appeared(instance))
+        {
             round.accounts[index].problem = Some(strangers::problem(node));
             continue;
         }

@@ -69,6 +69,12 @@ impl Schedule {
         };
         let (now, spare) = match &attempt.failed {
             Some((failure, _)) if failure.is_lasting() => (None, Some(RARELY)),
+            // A VPC with no endpoint for EKS never answers, and each try holds up a poll until it times out.
+            Some((failure, PATIENCE..))
+                if matches!(lookup, Lookup::NodeGroup(_)) && failure.code.is_none() =>
+            {
+                (None, Some(RARELY))
+            }
             Some((_, count)) => (
                 Some((FIRST_RETRY * (1 << (count - 1).min(8))).min(SLOWEST_RETRY)),
                 None,

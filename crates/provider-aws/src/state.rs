@@ -62,6 +62,8 @@ pub struct Tracked {
     pub changed_at: Option<Instant>,
     /// The last sign of a rolling update: new settings, their first instance, or one going soon after.
     rolled_at: Option<Instant>,
+    /// When AWS was last seen to have been given more to launch.
+    pub demanded_at: Option<Instant>,
     predicted: Option<(Basis, Prediction)>,
     pub shown: Option<Arc<Group>>,
     /// Held for the whole of a write. It holds when the last read for a write began.
@@ -90,12 +92,11 @@ impl Tracked {
             previous
                 .members
                 .iter()
-                .any(|old| asg.members.iter().all(|new| new.id != old.id))
+                .any(|old| asg.member(&old.id).is_none())
         };
         let is_novel = |previous: &Asg| {
-            asg.members
-                .iter()
-                .any(|new| previous.members.iter().all(|old| old.config != new.config))
+            let known: BTreeSet<_> = previous.members.iter().map(|old| &old.config).collect();
+            asg.members.iter().any(|new| !known.contains(&new.config))
         };
         let rolls = |previous: &Asg| {
             previous.recipe != asg.recipe
@@ -104,6 +105,9 @@ impl Tracked {
         };
         if previous.map_or_else(|| looks_unsettled(&asg), rolls) {
             self.rolled_at = Some(ticket.began);
+        }
+        if previous.is_none_or(|previous| unfilled(&asg) > unfilled(previous)) {
+            self.demanded_at = Some(ticket.began);
         }
         self.ledger.take_read(previous, &asg, ticket.began);
         (self.read, self.presence) = (asg, Presence::Listed);
@@ -209,6 +213,13 @@ impl Tracked {
                     .is_some_and(|id| *id != group.launch.id)
             })
     }
+}
+
+fn unfilled(asg: &Asg) -> u32 {
+    let active = asg.members.iter().filter(|member| member.state.is_active());
+    active.fold(asg.desired, |left, member| {
+        left.saturating_sub(member.weight.unwrap_or(1))
+    })
 }
 
 /// Whether a group seen for the first time may be in the middle of something.

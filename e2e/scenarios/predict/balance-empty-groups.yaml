@@ -45,3 +45,13 @@ variants:
       - wait: 3m
     expect:
       groups: {zone-a: {desired: 1}, zone-b: {desired: 1}, zone-c: {desired: 1}, zone-d: {desired: 1}}
+
+  managed-groups:
+    description: EKS labels each node with its image, and one group is on an older release.
+    aws:
+      images: {ami-older: {}}
+      groups:
+        zone-a: {managedNodeGroup: {}}
+        zone-b: {managedNodeGroup: {}}
+        zone-c: {managedNodeGroup: {}}
+        zone-d: {managedNodeGroup: {}, launchTemplate: {image: ami-older}}

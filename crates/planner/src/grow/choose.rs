@@ -141,9 +141,7 @@ impl ScaleUp<'_, '_, '_> {
                 machine: None,
             });
         // One gamble is seen through before the next, and so is any launch whose type is not yet known.
-        let account = &self.round.accounts[index];
-        let may_gamble = account.target <= account.group.desired
-            && account.group.unfilled() == 0
+        let may_gamble = !self.round.accounts[index].has_unlaunched()
             && self.round.basket.count(index) == 0
             && !self.ledgers[index].promises.is_awaiting(Odds::MachineType);
         let gambles = wants.iter().filter(|_| may_gamble).filter_map(|want| {

@@ -279,7 +279,10 @@ impl ScaleUp<'_, '_, '_> {
             let covered = pods.min(seated[want]);
             seated[want] -= covered;
             let held = (pods - covered).min(self.progress.left[want]);
-            if held > 0 && self.ledgers[index].promises.is_intact() {
+            let (account, promises) = (&self.round.accounts[index], &self.ledgers[index].promises);
+            // Pods that hope for a machine type have no seat until it shows, whatever else has landed.
+            let undecided = promises.is_awaiting(Odds::MachineType) && account.has_unlaunched();
+            if held > 0 && (promises.is_intact() || undecided) {
                 self.progress.left[want] -= held;
                 self.promised.push((want, index, held));
             }

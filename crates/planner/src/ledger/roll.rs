@@ -30,6 +30,8 @@ pub(crate) struct Roll {
     unregistered: BTreeMap<InstanceId, Time>,
     failing: Option<Failing>,
     #[serde(skip)]
+    first_called: Option<Time>,
+    #[serde(skip)]
     last_called: Option<Time>,
     /// Nodes that are starting for a second time, as they do out of a warm pool, and since when.
     #[serde(
@@ -98,13 +100,17 @@ impl Roll {
         self.failing.is_none()
     }
 
-    pub fn unregistered_since(&self, instance: &Instance) -> Option<Time> {
-        self.unregistered.get(&instance.id).copied()
+    /// When an instance without a node was seen to appear. One that was there at the start may be of any age.
+    pub fn appeared(&self, instance: &Instance) -> Option<Time> {
+        self.unregistered
+            .get(&instance.id)
+            .copied()
+            .filter(|since| Some(*since) > self.first_called)
     }
 
     /// When an instance without a node is to be ended. Replacements that keep failing get longer.
     pub fn cull_time(&self, instance: &Instance, group: &Group, round: &Round<'_>) -> Option<Time> {
-        let since = self.unregistered_since(instance)?;
+        let since = *self.unregistered.get(&instance.id)?;
         let health = &round.settings.health;
         let repeats = self
             .failing
@@ -126,6 +132,7 @@ impl Ledger {
         group: &'a Group,
         node_of: impl Fn(&Instance) -> Option<(NodeId, &'a Node)>,
     ) -> Vec<Member<'a>> {
+        self.roll.first_called.get_or_insert(round.now);
         let mut before = Roll {
             unregistered: std::mem::take(&mut self.roll.unregistered),
             reached: std::mem::take(&mut self.roll.reached),

@@ -209,6 +209,7 @@ fn an_instance_that_may_be_a_busy_node_is_not_ended() {
     for (provider_id, label, expected) in [
         (None, "app", &NOTHING[..]),
         (Some("k3s://one"), "app", &NOTHING),
+        (Some("no-zone/a-1"), "app", &NOTHING),
         (Some("of-another-group"), "app", &["a replace"]),
         (None, keys::CONTROL_PLANE, &["a replace"]),
     ] {
@@ -230,17 +231,22 @@ fn an_instance_that_may_be_a_busy_node_is_not_ended() {
 }
 
 #[test]
-fn a_node_that_is_older_than_an_instance_does_not_shield_it() {
-    let mut world = two_groups(|_| {});
-    world.add_full_node("a", "z");
-    world.add_full_node("b", "z").provider_id = None;
-    world.groups.pop();
-    world.wait(3600);
-    world.group("a").desired += 1;
-    world.start_instance("a", "z");
-    world.step();
-    world.wait(900);
-    assert_eq!(world.step(), ["a replace"]);
+fn an_old_node_shields_only_an_instance_whose_age_is_not_known() {
+    for (seen_to_appear, expected) in [(true, &["a replace"][..]), (false, &NOTHING)] {
+        let mut world = two_groups(|_| {});
+        world.add_full_node("a", "z");
+        world.add_full_node("b", "z").provider_id = None;
+        world.groups.pop();
+        if seen_to_appear {
+            world.step();
+        }
+        world.wait(3600);
+        world.group("a").desired += 1;
+        world.start_instance("a", "z");
+        world.step();
+        world.wait(900);
+        assert_eq!(world.step(), expected);
+    }
 }
 
 #[test]

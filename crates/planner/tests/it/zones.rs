@@ -215,3 +215,21 @@ fn a_detour_counts_a_heavy_instance_by_its_weight() {
     world.pend("db", 1, in_zone("y"));
     assert_eq!(world.step(), ["a +4"]);
 }
+
+#[test]
+fn an_earlier_node_landing_does_not_start_a_second_gamble() {
+    let mut world = World::new([group("a", 2, &["z"]), group("b", 2, &["z"])]);
+    for id in ["a", "b"] {
+        world.launch(id).machines.push(machine("c8", 8));
+    }
+    world.group("a").desired = 1;
+    let booting = world.join("a", "z");
+    booting.ready = false;
+    let booting = booting.name.clone();
+    world.group("b").max = 0;
+    world.pend("big", 1, cpu("6"));
+    assert_eq!(world.step(), ["a +1"]);
+    world.group("b").max = 5;
+    world.cluster.nodes.get_mut(&booting).unwrap().ready = true;
+    assert_eq!(world.step(), NOTHING);
+}

@@ -13,7 +13,7 @@ use crate::{
 /// Removals come in bursts, and write no absolute size, so those in one burst share a read.
 const SHARED_READ: Duration = Duration::from_secs(1);
 
-/// How long after a change AWS may still be about to fill a gap.
+/// How long after a gap opens AWS may still be about to fill it.
 const REACTION: Duration = Duration::from_secs(60);
 
 /// How to end an instance so that AWS finds no surplus to end others for.
@@ -49,10 +49,10 @@ impl Writer<'_> {
             _ => return Ok(unchanged),
         };
         self.writable()?;
-        let changed_at = self.inspect(|tracked| tracked.changed_at);
+        let demanded_at = self.inspect(|tracked| tracked.demanded_at);
         if has_unlike_weights(&group)
             && group.unfilled() > 0
-            && changed_at.is_some_and(|at| at.elapsed() < REACTION)
+            && demanded_at.is_some_and(|at| at.elapsed() < REACTION)
         {
             return Err(WriteError::Unavailable(
                 "a launch is under way that may overshoot desired capacity".into(),

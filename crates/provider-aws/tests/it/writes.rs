@@ -308,5 +308,8 @@ async fn a_removal_waits_for_a_launch_that_may_overshoot() {
     ));
     // Demand that stands must not hold the group for ever.
     rig.poll_for(90).await;
+    let other = rig.ids()[1].clone();
     assert_eq!(sizes(rig.shrink(id).await), (3, 2));
+    rig.poll_for(3).await;
+    assert_eq!(sizes(rig.shrink(&other).await), (2, 1));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use plimsoll_cluster::{Change, Object};
 use plimsoll_fake_asg::{Chooser, Fact};
-use plimsoll_model::{Effect, Name, Pod, SafeToEvict, Taint, keys};
+use plimsoll_model::{Effect, Name, Pod, Refusal, SafeToEvict, Taint, keys};
 
 use super::{Breach, Context, Judge, Promise, trial::Trial};
 use crate::history::Event;
@@ -128,11 +128,17 @@ fn stranded<'c>(node: &Name, context: &'c Context<'_>) -> Option<&'c Pod> {
         }) {
             left -= placed;
         }
+        let only_spread = others.iter().any(|id| {
+            trial
+                .0
+                .refusals(*class, *id)
+                .all(|it| matches!(it, Refusal::Spread { .. }))
+        });
         trial.0.rollback(before);
         // A pod that must be near others, or in step with siblings unlike it, may fit once they have moved.
         let mut unlike = all.iter().filter(|(other, ..)| other != class);
-        let follows_siblings = !pod.spec.spread.is_empty()
-            && unlike.any(|(_, other, _)| other.policy.owner == pod.policy.owner);
+        let follows_siblings =
+            only_spread && unlike.any(|(_, other, _)| other.policy.owner == pod.policy.owner);
         left > 0 && pod.spec.affinity.is_empty() && !follows_siblings
     });
     hopeless.next().map(|(_, pod, _)| pod)
