@@ -1,4 +1,4 @@
-//! Drains that were followed by a purchase for the very pods they moved.
+//! Drains that were followed by a purchase for the very pods they moved, or for pods that those preempted.
 //!
 //! The scheduler need not place pods where the simulation did. When that costs a new node, the new
 //! node is soon underused and drained in its turn, so such a workload is left alone for longer each time.
@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use plimsoll_model::{Blocker, KeepReason, Name, ObjectKey, Owner, Pod, Time};
+use plimsoll_model::{Blocker, KeepReason, Name, ObjectKey, Owner, Placement, Pod, Time};
 
 use super::departure::has_come;
 use crate::round::Round;
@@ -36,6 +36,8 @@ pub(super) struct Rebounds {
 
 struct Watch {
     moved: BTreeSet<Owner>,
+    /// Those of them that have had to preempt other pods.
+    preempting: BTreeSet<Owner>,
     ended: Option<Time>,
 }
 
@@ -51,8 +53,14 @@ impl Rebounds {
             .filter_map(|pod| pod.policy.owner.clone())
             .collect();
         if !moved.is_empty() {
-            self.drains
-                .insert(node.clone(), Watch { moved, ended: None });
+            self.drains.insert(
+                node.clone(),
+                Watch {
+                    moved,
+                    preempting: BTreeSet::new(),
+                    ended: None,
+                },
+            );
         }
     }
 
@@ -64,13 +72,32 @@ impl Rebounds {
 
     pub fn review(&mut self, round: &mut Round<'_>, is_draining: impl Fn(&Name) -> bool) {
         let (cluster, now) = (round.cluster, round.now);
+        if !self.drains.is_empty() {
+            let nominated = cluster
+                .pods
+                .values()
+                .filter(|pod| matches!(pod.placement, Placement::Nominated(_)));
+            for owner in nominated.filter_map(|pod| pod.policy.owner.as_ref()) {
+                for watch in self
+                    .drains
+                    .values_mut()
+                    .filter(|watch| watch.moved.contains(owner))
+                {
+                    watch.preempting.insert(owner.clone());
+                }
+            }
+        }
+        let bought = !self.bought_for.is_empty();
         let owners: BTreeSet<&Owner> = self
             .bought_for
             .drain(..)
             .filter_map(|key| cluster.pods.get(&key)?.policy.owner.as_ref())
             .collect();
         for (node, watch) in &mut self.drains {
-            for owner in watch.moved.extract_if(.., |owner| owners.contains(owner)) {
+            let is_to_blame = |owner: &Owner| {
+                owners.contains(owner) || (bought && watch.preempting.contains(owner))
+            };
+            for owner in watch.moved.extract_if(.., is_to_blame) {
                 let strikes = self.records.get(&owner).map_or(0, |record| record.strikes);
                 self.records.insert(
                     owner,

@@ -84,3 +84,25 @@ fn an_instance_that_cannot_be_ended_does_not_hold_a_drained_node() {
     }
     assert!(causes.contains(&RemovalCause::Empty), "{causes:?}");
 }
+
+#[test]
+fn a_drain_that_preempts_pods_onto_a_new_node_is_not_repeated_at_once() {
+    for preempts in [true, false] {
+        let mut world = fleet(3, |_| {});
+        world.group("a").max = 4;
+        for (node, cores) in [("a-1", "3"), ("a-2", "500m"), ("a-3", "500m")] {
+            world.run(node, cpu(cores));
+        }
+        world.scan();
+        world.wait(1200);
+        world.scan();
+        assert_eq!(world.count("removing"), 1);
+        if preempts {
+            world.run("a-1", cpu("0")).placement = Placement::Nominated("a-1".into());
+        }
+        world.pend("victim", 1, cpu("4"));
+        assert_eq!(world.step(), ["a +1"]);
+        world.scan();
+        assert_eq!(world.count("blocked-by-pod"), usize::from(preempts));
+    }
+}

@@ -89,7 +89,11 @@ impl Purchases {
                 .iter()
                 .any(|(class, ..)| trial.would_fit(*class, prospect, Reckoning::Exact))
         };
-        if prospects.is_empty() || prospects.iter().any(helps) {
+        // A pod that keeps in step with others may fit only once their nodes have come.
+        let mut groups = context.scene.groups.keys();
+        let may_follow = context.pending().any(|pod| !pod.spec.spread.is_empty())
+            && groups.any(|other| other != group && is_arriving(other, context));
+        if may_follow || prospects.is_empty() || prospects.iter().any(helps) {
             return None;
         }
         // A wrong prediction is forgiven once: until a node has been there to learn from.

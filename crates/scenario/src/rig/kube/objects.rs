@@ -104,6 +104,10 @@ impl Kube {
     }
 
     pub(super) fn bind_late(&mut self, late: &LateBinding, node: &Name) {
+        if !self.hosts.contains_key(node) {
+            // The cloud took it meanwhile, so the pod waits for the next node to be tainted.
+            return self.late_bindings.push_front(late.clone());
+        }
         let placed = self.apply(std::slice::from_ref(&late.pod)).and_then(|()| {
             let mut workloads = late.pod.workload().into_iter();
             workloads.try_for_each(|workload| {
