@@ -81,9 +81,12 @@ pub(super) async fn dead_connections(site: &Site) -> Result<()> {
     })
     .await?;
     site.until_running("second", 1).await?;
+    // Whichever call meets the silence first reports it: a renewal, or the save before the purchase.
+    let reports =
+        plimsoll.logged(API_DOWN)? + plimsoll.logged("could not save state on the Lease")?;
     ensure!(
-        matches!(plimsoll.logged(API_DOWN)?, 1..=2),
-        "the silence was not logged once or twice"
+        matches!(reports, 1..=3),
+        "the silence was logged {reports} times"
     );
     plimsoll.expect_logged(LOST_LEASE, 0)?;
     site.expect_purchases(&[2, 3])
