@@ -206,12 +206,9 @@ impl Tracked {
             .node_group()
             .is_some_and(|managed| catalog.node_group(&managed).is_none())
             && self.may_be_rolling()
-            && group.active().any(|instance| {
-                instance
-                    .launch
-                    .as_ref()
-                    .is_some_and(|id| *id != group.launch.id)
-            })
+            && group
+                .active()
+                .any(|instance| !group.launched_as_now(instance))
     }
 }
 

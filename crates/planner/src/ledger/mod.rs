@@ -66,16 +66,18 @@ impl HealthSettings {
 
     /// The wait after the given number of earlier failures in a row.
     pub(crate) fn backoff(&self, earlier: u32) -> Duration {
-        self.initial_backoff
-            .saturating_mul(1 << earlier.min(16))
-            .min(self.max_backoff.max(self.initial_backoff))
+        self.doubled(earlier, self.max_backoff)
     }
 
     /// The same for purchases that missed. Those cost money, so the wait goes on doubling.
     pub(crate) fn ever_longer(&self, earlier: u32) -> Duration {
+        self.doubled(earlier, self.backoff_reset)
+    }
+
+    fn doubled(&self, times: u32, cap: Duration) -> Duration {
         self.initial_backoff
-            .saturating_mul(1 << earlier.min(16))
-            .min(self.backoff_reset.max(self.initial_backoff))
+            .saturating_mul(1 << times.min(16))
+            .min(cap.max(self.initial_backoff))
     }
 }
 
