@@ -135,6 +135,10 @@ pub struct Conventions {
     pub per_node_labels: &'static [&'static str],
     /// Labels in which similar groups may differ.
     pub balancing_ignored_labels: &'static [&'static str],
+    /// Taints that its nodes carry only while they start.
+    pub startup_taints: &'static [&'static str],
+    /// Taints that tell of a node's passing state, and so say nothing about the next node.
+    pub status_taints: &'static [&'static str],
     /// The label that marks a node with accelerators.
     pub accelerator_label: Option<&'static str>,
 }

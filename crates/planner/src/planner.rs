@@ -52,7 +52,8 @@ struct Intents<Ledgers> {
 
 impl Planner {
     /// The seed breaks ties between equally good groups.
-    pub fn new(settings: Settings, conventions: Conventions, seed: u64) -> Self {
+    pub fn new(mut settings: Settings, conventions: Conventions, seed: u64) -> Self {
+        settings.taints.adopt(&conventions);
         let shrinker = Shrinker::default();
         Self {
             headroom: shrinker.headroom_pods(&settings),

@@ -1,11 +1,11 @@
 //! Taints that come and go, and so say nothing about a group's next node.
 
-use plimsoll_model::{Node, Taint, keys};
+use plimsoll_model::{Conventions, Name, Node, Taint, keys};
 
 use crate::TaintSettings;
 
 /// Set at registration or while an instance is stopped, and removed by Kubernetes or a well-known add-on.
-const STARTUP: [&str; 10] = [
+const STARTUP: [&str; 7] = [
     keys::NOT_READY_TAINT,
     keys::UNREACHABLE_TAINT,
     "node.cloudprovider.kubernetes.io/shutdown",
@@ -13,9 +13,6 @@ const STARTUP: [&str; 10] = [
     "node.kubernetes.io/network-unavailable",
     "node.kubernetes.io/disk-pressure",
     "cni.istio.io/not-ready",
-    "node.cluster.x-k8s.io/uninitialized",
-    "node.gardener.cloud/critical-components-not-ready",
-    "node.machine.sapcloud.io/instance-not-ready",
 ];
 const STARTUP_PREFIXES: [&str; 2] = [
     "startup-taint.cluster-autoscaler.kubernetes.io/",
@@ -24,12 +21,7 @@ const STARTUP_PREFIXES: [&str; 2] = [
 /// The convention of Cilium and of the CSI drivers that have a start-up taint.
 const STARTUP_SUFFIX: &str = "/agent-not-ready";
 
-const STATUS: [&str; 4] = [
-    keys::TO_BE_DELETED_TAINT,
-    keys::DELETION_CANDIDATE_TAINT,
-    "NodeWithImpairedVolumes",
-    "cloud.google.com/impending-node-termination",
-];
+const STATUS: [&str; 2] = [keys::TO_BE_DELETED_TAINT, keys::DELETION_CANDIDATE_TAINT];
 const STATUS_PREFIXES: [&str; 3] = [
     "status-taint.cluster-autoscaler.kubernetes.io/",
     "node.kubernetes.io/",
@@ -37,6 +29,13 @@ const STATUS_PREFIXES: [&str; 3] = [
 ];
 
 impl TaintSettings {
+    /// Adds the taints that the provider knows to pass.
+    pub(crate) fn adopt(&mut self, conventions: &Conventions) {
+        let names = |keys: &'static [&str]| keys.iter().copied().map(Name::from);
+        self.startup.extend(names(conventions.startup_taints));
+        self.status.extend(names(conventions.status_taints));
+    }
+
     /// A node with this taint has not finished starting.
     pub(crate) fn is_startup(&self, taint: &Taint) -> bool {
         let key = taint.key.as_str();

@@ -67,6 +67,8 @@ impl AwsProvider {
             "lifecycle",
             "kops.k8s.io/instancegroup",
         ],
+        startup_taints: &[],
+        status_taints: &["NodeWithImpairedVolumes"],
         accelerator_label: Some("k8s.amazonaws.com/accelerator"),
     };
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     OptionError,
-    dialect::{Admitted, ClassRef, Dialect, Kind, Phase},
+    dialect::{Admitted, CLOUD_STATUS_TAINTS, CLOUD_ZONE_LABELS, ClassRef, Dialect, Kind, Phase},
     facts::{self, Facts, malformed},
     json::Object,
 };
@@ -251,11 +251,9 @@ impl Dialect for ClusterApi {
             declare_resource: "declare {key}: {value} in the machine template's status.capacity, or in a capacity.cluster-autoscaler.kubernetes.io annotation",
             resource_advice: &[],
             per_node_labels: &[],
-            balancing_ignored_labels: &[
-                "topology.ebs.csi.aws.com/zone",
-                "topology.disk.csi.azure.com/zone",
-                "topology.gke.io/zone",
-            ],
+            balancing_ignored_labels: CLOUD_ZONE_LABELS,
+            startup_taints: &["node.cluster.x-k8s.io/uninitialized"],
+            status_taints: CLOUD_STATUS_TAINTS,
             accelerator_label: Some("cluster-api/accelerator"),
         }
     }

@@ -5,6 +5,19 @@ use serde_json::Value;
 
 use crate::facts::Facts;
 
+/// Either API can run on any cloud, whose disk driver copies the zone to a label of its own.
+pub(crate) const CLOUD_ZONE_LABELS: &[&str] = &[
+    "topology.ebs.csi.aws.com/zone",
+    "topology.disk.csi.azure.com/zone",
+    "topology.gke.io/zone",
+];
+
+/// What those clouds put on a node that is in trouble.
+pub(crate) const CLOUD_STATUS_TAINTS: &[&str] = &[
+    "NodeWithImpairedVolumes",
+    "cloud.google.com/impending-node-termination",
+];
+
 pub(crate) trait Dialect: Send + Sync {
     fn api_group(&self) -> &str;
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     OptionError,
-    dialect::{Admitted, ClassRef, Dialect, Kind, Phase},
+    dialect::{Admitted, CLOUD_STATUS_TAINTS, CLOUD_ZONE_LABELS, ClassRef, Dialect, Kind, Phase},
     facts::{self, Facts},
     json::Object,
 };
@@ -190,11 +190,12 @@ impl Dialect for Mcm {
             declare_resource: "add {key}: {value} to the worker pool's nodeTemplate capacity",
             resource_advice: &[],
             per_node_labels: &["node.gardener.cloud/machine-name"],
-            balancing_ignored_labels: &[
-                "topology.ebs.csi.aws.com/zone",
-                "topology.disk.csi.azure.com/zone",
-                "topology.gke.io/zone",
+            balancing_ignored_labels: CLOUD_ZONE_LABELS,
+            startup_taints: &[
+                "node.gardener.cloud/critical-components-not-ready",
+                "node.machine.sapcloud.io/instance-not-ready",
             ],
+            status_taints: CLOUD_STATUS_TAINTS,
             accelerator_label: Some("gardener.cloud/accelerator"),
         }
     }

@@ -93,6 +93,33 @@ fn status_taints_are_never_learned() {
 }
 
 #[test]
+fn a_provider_names_the_taints_that_pass_on_its_nodes() {
+    const KEYS: &[&str] = &["example.com/passing"];
+    let bought_under = |conventions| {
+        let mut world = World::new([group("a", 2, &["z"])]).under(conventions);
+        world
+            .add_full_node("a", "z")
+            .taints
+            .push(Taint::new(KEYS[0], "", Effect::NoSchedule));
+
+        world.wait(1000);
+        world.pend("web", 1, cpu("1"));
+        (world.step().len(), world.planner.report().counts.ready)
+    };
+    let status = Conventions {
+        status_taints: KEYS,
+        ..Conventions::default()
+    };
+    let startup = Conventions {
+        startup_taints: KEYS,
+        ..Conventions::default()
+    };
+    assert_eq!(bought_under(Conventions::default()), (0, 1));
+    assert_eq!(bought_under(status), (1, 1));
+    assert_eq!(bought_under(startup).1, 0, "the node has not started");
+}
+
+#[test]
 fn a_node_that_is_too_small_is_not_bought_again() {
     let mut world = World::new([group("a", 2, &["z"])]);
     world.pend("web", 1, cpu("2"));

@@ -11,6 +11,7 @@ pub struct World {
     pub planner: Planner,
     pub now: Time,
     settings: Settings,
+    conventions: Conventions,
     serial: u32,
 }
 
@@ -93,6 +94,7 @@ impl World {
             planner: Planner::new(settings.clone(), Conventions::default(), 1),
             now: Time::from_unix_seconds(1_800_000_000),
             settings,
+            conventions: Conventions::default(),
             serial: 0,
         }
     }
@@ -272,8 +274,15 @@ impl World {
         Some(text)
     }
 
+    /// The same world under a provider with these conventions.
+    pub fn under(mut self, conventions: Conventions) -> Self {
+        self.conventions = conventions;
+        self.planner = self.new_planner();
+        self
+    }
+
     pub fn new_planner(&self) -> Planner {
-        Planner::new(self.settings.clone(), Conventions::default(), 2)
+        Planner::new(self.settings.clone(), self.conventions.clone(), 2)
     }
 
     /// A new planner with only what the old one stored.
