@@ -24,14 +24,6 @@ pub struct Group {
 }
 
 impl Group {
-    /// Whether nothing shows that the instance came from an earlier launch configuration.
-    pub fn launched_as_now(&self, instance: &Instance) -> bool {
-        instance
-            .launch
-            .as_ref()
-            .is_none_or(|launch| *launch == self.launch.id)
-    }
-
     /// An empty group with nothing the matter.
     pub fn new(id: GroupId, min: u32, max: u32, launch: Arc<Launch>) -> Self {
         Self {
@@ -54,6 +46,14 @@ impl Group {
         self.instances
             .iter()
             .filter(|instance| instance.state.is_active())
+    }
+
+    /// Whether nothing shows that the instance came from an earlier launch configuration.
+    pub fn launched_as_now(&self, instance: &Instance) -> bool {
+        instance
+            .launch
+            .as_ref()
+            .is_none_or(|launch| *launch == self.launch.id)
     }
 
     /// Desired units for which there is no instance.

@@ -54,25 +54,21 @@ impl<'a> Scan<'_, 'a> {
     /// The scheduler is about to place these, among them the replacements of pods just evicted.
     fn hold_room_for_new_pods(&mut self) {
         let (cluster, cutoff) = (self.round.cluster, self.round.settings.expendable_cutoff);
-        for pod in cluster
-            .pods
-            .values()
-            .filter(|pod| pod.placement == Placement::Unjudged)
-        {
-            if pod.spec.priority >= cutoff
-                && pod.deleted.is_none()
-                && !has_come(self.round, pod.created + UNJUDGED_HOLD)
-            {
-                self.trial.homes.hold(&mut self.round.sim, pod);
-            }
-        }
         for pod in cluster.pods.values() {
-            if let Placement::Nominated(node) = &pod.placement {
-                self.reasons.extend(
+            match &pod.placement {
+                Placement::Unjudged
+                    if pod.spec.priority >= cutoff
+                        && pod.deleted.is_none()
+                        && !has_come(self.round, pod.created + UNJUDGED_HOLD) =>
+                {
+                    self.trial.homes.hold(&mut self.round.sim, pod);
+                }
+                Placement::Nominated(node) => self.reasons.extend(
                     self.sites
                         .get(node)
                         .map(|_| (node.clone(), KeepReason::Awaited)),
-                );
+                ),
+                _ => {}
             }
         }
     }
