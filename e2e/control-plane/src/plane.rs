@@ -10,7 +10,7 @@ use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::credentials::{self, write_kubeconfig};
 use crate::tools::Toolset;
@@ -232,6 +232,24 @@ impl ControlPlane {
         }
         args.extend_from_slice(&self.options.api_server_args);
         args
+    }
+
+    /// Starts one more kube-scheduler with these fields of a `KubeSchedulerConfiguration`. Its log and
+    /// its configuration go to `folder`, and it stops when dropped.
+    pub fn start_scheduler(&self, mut config: Value, folder: &Path) -> Result<Daemon> {
+        config["apiVersion"] = "kubescheduler.config.k8s.io/v1".into();
+        config["kind"] = "KubeSchedulerConfiguration".into();
+        config["clientConnection"]["kubeconfig"] = json!(self.kubeconfig());
+        let path = folder.join("extra-scheduler.json");
+        fs::write(&path, config.to_string())?;
+        let mut command = Command::new(self.bin.join("kube-scheduler"));
+        command
+            .env_clear()
+            .env("GOGC", "400")
+            .arg("--secure-port=0")
+            .arg("--config")
+            .arg(&path);
+        Daemon::spawn(&mut command, &path.with_extension("log"))
     }
 
     fn start_controllers(&mut self) -> Result<()> {

@@ -4,11 +4,11 @@
 //! which refuses each by name. So no probe is ever bound, and its `PodScheduled` condition lists
 //! the nodes that it fitted, with the scheduler's reasons for the rest.
 
-use std::{collections::BTreeSet, fs, net::Ipv4Addr, process::Command, time::Duration};
+use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{Json, Router, routing::post};
-use plimsoll_control_plane::{ControlPlane, Daemon, Options, tools::Toolset, wait_for};
+use plimsoll_control_plane::{ControlPlane, Daemon, Options, wait_for};
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
@@ -103,21 +103,7 @@ impl Oracle {
         })
         .await?;
         let config = tempfile::tempdir()?;
-        let path = config.path().join("scheduler.json");
-        fs::write(&path, scheduler_config(&plane, &extender_url).to_string())?;
-        // The plane cannot start it, since the configuration must name the plane's kubeconfig.
-        let mut command = Command::new(
-            Toolset::ControlPlane
-                .install()
-                .await?
-                .join("kube-scheduler"),
-        );
-        command
-            .arg("--secure-port=0")
-            .arg("--config")
-            .arg(&path)
-            .env("GOGC", "400");
-        let scheduler = Daemon::spawn(&mut command, &config.path().join("kube-scheduler.log"))?;
+        let scheduler = plane.start_scheduler(scheduler_config(&extender_url), config.path())?;
         Ok(Self {
             api: Api(plane.client()),
             scheduler,
@@ -218,11 +204,9 @@ impl Oracle {
 }
 
 /// The default profile, but for preemption.
-fn scheduler_config(plane: &ControlPlane, extender_url: &str) -> Value {
+fn scheduler_config(extender_url: &str) -> Value {
     json!({
-        "apiVersion": "kubescheduler.config.k8s.io/v1",
-        "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"kubeconfig": plane.kubeconfig(), "qps": 5000, "burst": 5000},
+        "clientConnection": {"qps": 5000, "burst": 5000},
         "leaderElection": {"leaderElect": false},
         "parallelism": 1,
         // Each probe is judged once.

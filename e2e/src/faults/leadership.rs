@@ -18,7 +18,7 @@ const LEASE_SECONDS: u64 = 15;
 const SLACK_SECONDS: u64 = 5;
 
 pub(super) async fn handover(site: &Site) -> Result<()> {
-    let stand_in = site.start_stand_in().await?;
+    let stand_in = site.start_stand_in()?;
     until("the stand-in to lead", PATIENCE, async || {
         site.stand_in_leads().await
     })
@@ -39,7 +39,7 @@ pub(super) async fn handover(site: &Site) -> Result<()> {
 
     drop(stand_in);
     site.until_purchases(&[3]).await?;
-    let _stand_in = site.start_stand_in().await?;
+    let _stand_in = site.start_stand_in()?;
     throughout(
         "Plimsoll keeps the lease",
         LEASE_SECONDS + SLACK_SECONDS,
@@ -97,7 +97,7 @@ pub(super) async fn stale_leader(site: &Site) -> Result<()> {
         Ok(!reported(site).await?.is_empty())
     })
     .await?;
-    let stand_in = site.start_stand_in().await?;
+    let stand_in = site.start_stand_in()?;
     site.create_large_pod("first").await?;
     site.nothing_is_bought_for(1).await?;
     leader.signal(Signal::STOP)?;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use plimsoll_control_plane::{Daemon, free_port, tools::Toolset};
+use plimsoll_control_plane::{Daemon, free_port};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::{
@@ -100,28 +100,12 @@ impl Site {
 
     /// A second kube-scheduler, with no pods to schedule, on Cluster Autoscaler's Lease. It elects
     /// with the same library and the same timings.
-    pub async fn start_stand_in(&self) -> Result<Daemon> {
+    pub fn start_stand_in(&self) -> Result<Daemon> {
         let config = serde_json::json!({
-            "apiVersion": "kubescheduler.config.k8s.io/v1",
-            "kind": "KubeSchedulerConfiguration",
-            "clientConnection": {"kubeconfig": self.plane.kubeconfig()},
             "leaderElection": {"resourceName": NAME},
             "profiles": [{"schedulerName": "stand-in"}],
         });
-        let path = self.kubeconfig.with_file_name("stand-in.json");
-        fs::write(&path, config.to_string())?;
-        let mut command = Command::new(
-            Toolset::ControlPlane
-                .install()
-                .await?
-                .join("kube-scheduler"),
-        );
-        command
-            .env_clear()
-            .arg("--secure-port=0")
-            .arg("--config")
-            .arg(path);
-        Daemon::spawn(&mut command, &self.folder.join("stand-in.log"))
+        self.plane.start_scheduler(config, &self.folder)
     }
 
     /// Its name is the host's with a UUID after it.

@@ -10,9 +10,10 @@ use anyhow::{Context, Result};
 use kube::Client;
 use plimsoll_control_plane::tools::Toolset;
 use plimsoll_control_plane::{Guard, connect, run, wait_for};
+use plimsoll_model::keys::CONTROL_PLANE;
 
 use super::stage::{KindStage, remove_plimsoll};
-use super::{CONTROL_PLANE, Deployment, config};
+use super::{Deployment, config};
 use crate::rig::objects::Baseline;
 use crate::rig::{Engine, Images, Rig, repository, unique_name};
 

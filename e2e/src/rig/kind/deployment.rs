@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use plimsoll_control_plane::run;
+use plimsoll_model::keys::CONTROL_PLANE;
 use serde_json::{Value, json};
 
-use super::CONTROL_PLANE;
 use super::cluster::Node;
 use crate::rig::{NAMESPACE, aws_environment, objects, repository};
 use crate::stage::Launch;

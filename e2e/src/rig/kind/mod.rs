@@ -7,6 +7,3 @@ mod stage;
 
 pub use cluster::KindCluster;
 pub use deployment::Deployment;
-
-/// The label and taint of the one real node. Plimsoll runs there, and the scenario's pods do not.
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
