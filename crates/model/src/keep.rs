@@ -223,7 +223,7 @@ impl KeepReason {
     pub fn fix(&self) -> Option<String> {
         let fix = match self {
             Self::Unmanaged => {
-                "if it should be managed, give its group the discovery tags or name it in --nodes"
+                "if it should be managed, have --node-group-auto-discovery or --nodes find its group"
             }
             Self::ScaleDownOff => "drop --scale-down-enabled=false",
             Self::ClusterUnhealthy => {

@@ -65,7 +65,6 @@ impl AwsProvider {
             "alpha.eksctl.io/nodegroup-name",
             "k8s.amazonaws.com/eniConfig",
             "lifecycle",
-            "kops.k8s.io/instancegroup",
         ],
         startup_taints: &[],
         status_taints: &["NodeWithImpairedVolumes"],

@@ -4,13 +4,12 @@ use plimsoll_model::{Conventions, Facts, Name, Quantity, Source, Template, keys}
 
 use crate::{BalanceSettings, account::Account};
 
-const IGNORED_LABELS: [&str; 8] = [
+const IGNORED_LABELS: [&str; 7] = [
     keys::HOSTNAME,
     keys::ZONE,
     keys::BETA_ZONE,
     keys::REGION,
     keys::BETA_REGION,
-    "lifecycle",
     "kops.k8s.io/instancegroup",
     "beta.kubernetes.io/fluentd-ds-ready",
 ];
