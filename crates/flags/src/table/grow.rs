@@ -25,7 +25,7 @@ pub(super) const LIMITS: &[Flag] = &[
         "Grow a group that is below its minimum.",
         |c, v| set(&mut c.planner.grow.enforce_min_size, v)),
     honoured("max-nodes-per-scaleup", Int, "1000",
-        "The most nodes bought in one decision. 0 is no limit.",
+        "The most nodes bought from one group for pending pods in one decision. 0 is no limit.",
         |c, v| u32::read(v).map(|max| {
             c.planner.grow.max_nodes_per_scale_up = if max == 0 { u32::MAX } else { max };
         })),
