@@ -307,9 +307,9 @@ fn carry_on<'a>(
     };
     match departure.step {
         // Its Node will serve again when the instance is next started.
-        _ if site.instance.state == InstanceState::Warm => {
-            Err(Halt::Needed("its instance is being kept warm for later use".into()))
-        }
+        _ if site.instance.state == InstanceState::Warm => Err(Halt::Needed(
+            "its instance is being kept warm for later use".into(),
+        )),
         Step::Ending {
             call: Call::InFlight,
             ..
