@@ -54,3 +54,12 @@ variants:
     flags: [--startup-taint=example.com/warming, --max-node-startup-time=2m]
     timeline: [{wait: 4m}]
     expect: {events: [nodes fail to become ready]}
+  startup-time-by-tag:
+    description: The same limit, for one group.
+    flags: [--startup-taint=example.com/warming]
+    aws:
+      groups:
+        general:
+          tags: {k8s.io/cluster-autoscaler/node-template/autoscaling-options/maxnodestartuptime: 2m}
+    timeline: [{wait: 4m}]
+    expect: {events: [nodes fail to become ready]}

@@ -32,6 +32,9 @@ variants:
   cordon-node-before-terminating:
     flags: [--cordon-node-before-terminating=false]
     expect: {nodes: {general-1: {cordoned: false}}}
+  exclude-from-load-balancers:
+    flags: [--exclude-from-load-balancers=false]
+    expect: {nodes: {general-1: {cordoned: true, unlabelled: [node.kubernetes.io/exclude-from-external-load-balancers]}}}
   old-candidate-taint:
     description: Cluster Autoscaler marked the node nine minutes ago, which counts for nothing by default.
     first: &marked

@@ -87,6 +87,8 @@ sparse! {
         cordoned: Option<bool>,
         /// Keys of labels that it has.
         labelled: Vec<String>,
+        /// Keys of labels that it lacks.
+        unlabelled: Vec<String>,
         /// Pods on it, those being deleted included, other than those of DaemonSets.
         pods: Option<Count>,
         /// Part of the reason that Plimsoll gives for keeping it. Virtual rig only.

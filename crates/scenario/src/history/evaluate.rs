@@ -210,10 +210,12 @@ impl Scene {
             wanted.cordoned,
             node.is_some_and(|node| node.cordoned),
         );
-        for key in &wanted.labelled {
-            if node.is_none_or(|node| node.labels.value(key).is_none()) {
-                differences.note(format!("it has no label {key}"));
-            }
+        let has_label = |key: &str| node.is_some_and(|node| node.labels.value(key).is_some());
+        for key in wanted.labelled.iter().filter(|key| !has_label(key)) {
+            differences.note(format!("it has no label {key}"));
+        }
+        for key in wanted.unlabelled.iter().filter(|key| has_label(key)) {
+            differences.note(format!("it has the label {key}"));
         }
         differences.count("pods", wanted.pods, || {
             tally(

@@ -69,3 +69,23 @@ fn every_founding_scenario_ships_and_runs_everywhere() {
     }
     assert!(examples().all(|name| example(name).is_some()));
 }
+
+#[test]
+fn consolidation_lowers_the_cost_of_a_day() {
+    let forms = load(&scenarios().join("shrink/day-of-load.yaml")).unwrap();
+    let cost = |name: &str| {
+        let form = forms.iter().find(|form| form.name == name).unwrap();
+        simulate(form).unwrap().figures.cost
+    };
+    for (without, with, least_saved) in [
+        ("day-of-load", "day-of-load/consolidated", 0.2),
+        (
+            "day-of-load/on-demand",
+            "day-of-load/on-demand-consolidated",
+            0.1,
+        ),
+    ] {
+        let saved = 1.0 - cost(with) / cost(without);
+        assert!(saved >= least_saved, "{with} saves {saved:.2}");
+    }
+}
