@@ -8,6 +8,7 @@ mod capi;
 mod dialect;
 mod facts;
 mod json;
+mod mark;
 mod mcm;
 mod pool;
 mod provider;

@@ -11,17 +11,8 @@ use serde_json::Value;
 use crate::{
     dialect::{Admitted, Dialect, Kind, Phase},
     json::Object,
+    mark::Mark,
 };
-
-/// Tells Plimsoll's marks from others'. Its value is the version of that meaning.
-pub(crate) const OWN_MARK: (&str, &str) = ("plimsoll.io/marked", "1");
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mark {
-    None,
-    Own,
-    Foreign,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Machine {
@@ -38,9 +29,6 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub fn read(dialect: &dyn Dialect, object: &Value, launch: &LaunchId) -> Self {
-        let marked = object
-            .annotation(dialect.mark().0)
-            .is_some_and(|value| dialect.counts_as_mark(value));
         Self {
             id: object.name().into(),
             uid: object.uid().into(),
@@ -51,11 +39,7 @@ impl Machine {
             } else {
                 dialect.phase(object)
             },
-            mark: match object.annotation(OWN_MARK.0) {
-                _ if !marked => Mark::None,
-                Some(_) => Mark::Own,
-                None => Mark::Foreign,
-            },
+            mark: Mark::read(dialect, object),
             launch: Some(launch.clone()),
         }
     }

@@ -21,8 +21,9 @@ use crate::{
     capi::ClusterApi,
     dialect::{Dialect, Phase},
     json::Object,
+    mark::{self, Annotations},
     mcm::Mcm,
-    pool::{OWN_MARK, Pool},
+    pool::Pool,
     read::Reader,
     steps::{self, Step},
 };
@@ -218,9 +219,17 @@ impl MachinesProvider {
         let written = match step {
             Step::SetReplicas(to) => self.set_replicas(&mut pool, *to).await,
             Step::Delete(machine) => self.delete(&mut pool, machine).await,
-            Step::Mark(machine) => return self.annotate(&pool, machine, true).await.map(|()| None),
+            Step::Mark(machine) => {
+                return self
+                    .annotate(&pool, machine, mark::put)
+                    .await
+                    .map(|()| None);
+            }
             Step::Unmark(machine) => {
-                return self.annotate(&pool, machine, false).await.map(|()| None);
+                return self
+                    .annotate(&pool, machine, mark::lift)
+                    .await
+                    .map(|()| None);
             }
             Step::Done | Step::Wait(_) => return Ok(None),
         };
@@ -292,7 +301,12 @@ impl MachinesProvider {
     }
 
     /// By an update, as Cluster Autoscaler's role grants no patch.
-    async fn annotate(&self, pool: &Pool, id: &InstanceId, marked: bool) -> Result<(), WriteError> {
+    async fn annotate(
+        &self,
+        pool: &Pool,
+        id: &InstanceId,
+        change: fn(&dyn Dialect, &mut Annotations),
+    ) -> Result<(), WriteError> {
         let path = self.path(pool, "machines", id.as_str()).await?;
         let read = self
             .reader
@@ -310,13 +324,7 @@ impl MachinesProvider {
             .or_insert(json!({}))
             .as_object_mut()
             .ok_or(WriteError::Stale)?;
-        for (key, value) in [self.reader.dialect.mark(), OWN_MARK] {
-            if marked {
-                annotations.insert(key.into(), value.into())
-            } else {
-                annotations.remove(key)
-            };
-        }
+        change(&*self.reader.dialect, annotations);
         match self.write(Method::PUT, &path, &machine).await {
             // A mark alone changes no size, so there is nothing to settle.
             Err(WriteError::Unknown(why)) => Err(WriteError::Unavailable(why)),

@@ -8,7 +8,8 @@ use plimsoll_model::{Growth, InstanceId, Removal, Withdrawal, WriteError};
 
 use crate::{
     dialect::Phase,
-    pool::{Machine, Mark, Pool},
+    mark::Mark,
+    pool::{Machine, Pool},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
