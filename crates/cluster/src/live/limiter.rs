@@ -50,3 +50,38 @@ impl Limiter {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How long after the first of `calls` the last one may go.
+    async fn time_for(calls: u32, limiter: &Limiter) -> Duration {
+        let start = Instant::now();
+        for _ in 0..calls {
+            limiter.wait().await;
+        }
+        start.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_goes_at_once_and_the_rest_at_the_rate() {
+        for (qps, burst, calls, seconds) in [
+            (2.0, 4, 4, 0),
+            (2.0, 4, 10, 3),
+            (0.0, 0, 20, 2),
+            (-1.0, 1, 1000, 0),
+        ] {
+            let limiter = Limiter::new(Rate::new(qps, burst));
+            let expected = Duration::from_secs(seconds);
+            assert_eq!(time_for(calls, &limiter).await, expected, "{qps} a second");
+            // A long pause saves up no more than the burst.
+            tokio::time::sleep(Duration::from_secs(3600)).await;
+            assert_eq!(
+                time_for(calls, &limiter).await,
+                expected,
+                "{qps} a second, after a pause"
+            );
+        }
+    }
+}

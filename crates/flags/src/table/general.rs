@@ -36,7 +36,7 @@ pub(super) const CONNECTION: &[Flag] = &[
         "The API server's URL.",
         |c, v| set(&mut c.kube.server, v)),
     honoured("kube-client-qps", Float, "5",
-        "Sustained requests a second to the API server. Watches and the Lease do not count.",
+        "Sustained requests a second to the API server. Watches, the Lease and a provider's own calls do not count.",
         |c, v| set(&mut c.kube.qps, v)),
     honoured("kube-client-burst", Int, "10",
         "Requests to the API server that may go at once above that rate.",
