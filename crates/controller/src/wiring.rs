@@ -27,6 +27,7 @@ pub async fn connect(config: &Config) -> Result<Connection, Error> {
         server: config.kube.server.clone(),
         qps: config.kube.qps,
         burst: config.kube.burst,
+        ..ConnectOptions::default()
     };
     Connection::open(&options).await.map_err(Error::usage)
 }

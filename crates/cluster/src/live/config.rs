@@ -24,6 +24,16 @@ pub struct ConnectOptions {
     pub qps: f64,
     /// Zero means 10.
     pub burst: u32,
+    pub fallback: Fallback,
+}
+
+/// Where to look if neither a file nor a server is named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fallback {
+    #[default]
+    Anywhere,
+    /// For the cluster that this pod runs in, when `KUBECONFIG` may lead to another.
+    ServiceAccount,
 }
 
 /// One line that names the file or flag at fault.
@@ -55,7 +65,8 @@ pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, String), C
         .as_ref()
         .filter(|path| !path.as_os_str().is_empty());
     let server = options.server.as_ref().filter(|url| !url.is_empty());
-    let listed = env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
+    let pod_only = options.fallback == Fallback::ServiceAccount;
+    let listed = env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty() && !pod_only);
     let (mut config, origin) = match (file, server, listed) {
         (Some(file), ..) => from_files(std::slice::from_ref(file)).await?,
         (_, Some(url), _) => (from_url(url).await?, "--kubernetes".into()),
@@ -65,7 +76,7 @@ pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, String), C
             let present: Vec<_> = all.iter().filter(|path| path.exists()).cloned().collect();
             from_files(if present.is_empty() { &all } else { &present }).await?
         }
-        _ if is_in_cluster() => (in_cluster()?, "the pod's service account".into()),
+        _ if pod_only || is_in_cluster() => (in_cluster()?, "the pod's service account".into()),
         _ => from_files(&[default_file()?]).await?,
     };
     // Each caller retries in its own way: a refused eviction or a late renewal must not be repeated.

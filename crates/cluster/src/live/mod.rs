@@ -18,7 +18,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use api::{Api, ApiOptions};
-pub use config::{ConnectError, ConnectOptions};
+pub use config::{ConnectError, ConnectOptions, Fallback};
 pub use lease::{Elected, LeaseOptions, hostname};
 pub use permissions::Needs;
 use plimsoll_model::{ObjectKey, Problem};

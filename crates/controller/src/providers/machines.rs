@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf, sync::Arc};
 
-use plimsoll_cluster::live::{ConnectOptions, Connection};
+use plimsoll_cluster::live::{ConnectOptions, Connection, Fallback};
 use plimsoll_provider::Fence;
 use plimsoll_provider_machines::{Clients, MachinesProvider};
 
@@ -63,6 +63,7 @@ async fn clients(
     let management = if kubeconfig.is_some() || apart {
         let connection = Connection::open(&ConnectOptions {
             kubeconfig,
+            fallback: Fallback::ServiceAccount,
             ..ConnectOptions::default()
         })
         .await;

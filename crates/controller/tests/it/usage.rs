@@ -43,6 +43,26 @@ fn run(home: &TempDir, line: &str) -> (i32, String, String) {
 }
 
 #[test]
+fn an_authoritative_cloud_config_never_falls_back_to_the_workload_cluster() {
+    let home = home();
+    let output = plimsoll(home.path())
+        .env("KUBECONFIG", "k")
+        .args([
+            "doctor",
+            "--cloud-provider=clusterapi",
+            "--clusterapi-cloud-config-authoritative",
+        ])
+        .output()
+        .unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        error.contains("the management cluster: the pod's service account"),
+        "{error}"
+    );
+    assert_eq!(output.status.code(), Some(2));
+}
+
+#[test]
 fn bad_input_gets_one_line_that_names_it_and_status_2() {
     let (home, taken) = (home(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let address_in_use = format!("--kubeconfig=k --address={}", taken.local_addr().unwrap());
