@@ -120,6 +120,8 @@ pub(super) async fn stale_leader(site: &Site) -> Result<()> {
 
     drop(stand_in);
     site.until_purchases(&[2]).await?;
+    // Or the second pod might take the first one's node.
+    site.until_running("first", 1).await?;
     site.create_large_pod("second").await?;
     site.nothing_is_bought_for(1).await?;
     leader.line.cut();
