@@ -19,6 +19,8 @@ pub struct NodeExplanation {
     fix: Option<String>,
     /// Without DaemonSet and static pods.
     pods: usize,
+    /// Their requests count too.
+    daemon_or_static_pods: usize,
     requested: Resources,
     allocatable: Resources,
 }
@@ -43,9 +45,12 @@ impl NodeExplanation {
             .get(name)
             .cloned()
             .unwrap_or(KeepReason::NotExamined);
-        let (mut pods, mut requested) = (0, Resources::default());
+        let (mut pods, mut daemon_or_static_pods, mut requested) = (0, 0, Resources::default());
         for pod in cluster.pods.values().filter(|pod| pod.node() == Some(name)) {
-            pods += usize::from(pod.policy.role == PodRole::Workload);
+            match pod.policy.role {
+                PodRole::Workload => pods += 1,
+                PodRole::Daemon | PodRole::Mirror => daemon_or_static_pods += 1,
+            }
             requested.add(&pod.spec.requests);
         }
         Ok(Self {
@@ -59,6 +64,7 @@ impl NodeExplanation {
             fix: reason.fix(),
             reason,
             pods,
+            daemon_or_static_pods,
             requested,
             allocatable: node.allocatable.clone(),
         })
@@ -75,13 +81,19 @@ impl fmt::Display for NodeExplanation {
                 amount(resource, self.allocatable.get(resource))
             )
         };
+        let mut pods = counted(self.pods, "pod");
+        if self.daemon_or_static_pods > 0 {
+            pods = format!(
+                "{pods} and {}",
+                counted(self.daemon_or_static_pods, "DaemonSet or static pod")
+            );
+        }
         field(f, "group", self.group.as_ref())?;
         field(
             f,
             "runs",
             Some(format!(
-                "{}; {}, {}",
-                counted(self.pods, "pod"),
+                "{pods}; {}, {}",
                 share(keys::CPU),
                 share(keys::MEMORY)
             )),

@@ -126,6 +126,23 @@ fn a_kept_node_names_its_pod() {
 }
 
 #[test]
+fn every_pod_whose_requests_count_on_a_node_is_counted() {
+    let mut pod = pending_pod("proxy", requesting(json!({"cpu": "100m"})));
+    pod["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "hash"});
+    (pod["spec"]["nodeName"], pod["status"]) = ("node-1".into(), json!({"phase": "Running"}));
+    let dumps = Dumps::new(
+        &[node("node-1", A, "i-1"), pod],
+        &[asg("workers", A, 5, &["i-1"])],
+        &[],
+    );
+    let answer = dumps.run("explain node node-1");
+    assert!(
+        answer.contains("0 pods and 1 DaemonSet or static pod; cpu 100m of 2"),
+        "{answer}"
+    );
+}
+
+#[test]
 fn plan_says_what_a_manifest_would_buy() {
     let dumps = one_node_with_a_bare_pod();
     let deployment = |replicas: Value| {
