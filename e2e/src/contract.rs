@@ -61,6 +61,10 @@ pub async fn check(emulator_url: &str) -> Result<Vec<String>> {
     let theirs = Box::pin(Interview::hold(emulator, &spec))
         .await
         .context("the emulator failed")?;
+    let emulator = Admin::new(emulator_url, &spec.region);
+    Box::pin(crate::interruption_queue::check(&emulator, GROUP))
+        .await
+        .context("the interruption queue failed")?;
     let differences = ours
         .iter()
         .zip(&theirs)

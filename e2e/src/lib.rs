@@ -7,6 +7,7 @@ pub mod bench;
 pub mod contract;
 pub mod difftest;
 pub mod faults;
+mod interruption_queue;
 pub mod replay;
 pub mod rig;
 pub mod stage;

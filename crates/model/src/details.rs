@@ -3,9 +3,9 @@
 //! Programs build those structs field by field, so they cannot gain one. These can. In each, the
 //! default means that nothing more is known.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{DisruptionBudget, Interruption, ObjectKey, Owner};
+use crate::{DisruptionBudget, InstanceId, Interruption, Name, ObjectKey, Owner, Time};
 
 /// What else is known of the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +16,9 @@ pub struct ClusterDetails {
     pub budgets_evicting_unready: BTreeSet<ObjectKey>,
     /// The controllers whose pods ask to be spread over zones, and do not insist.
     pub preferring_zone_spread: BTreeSet<Owner>,
+    /// The ReplicaSets whose Deployments allow no pod beyond their replicas, by the strategy
+    /// `Recreate` or a `maxSurge` of zero.
+    pub forbidding_surge: BTreeSet<Owner>,
 }
 
 impl ClusterDetails {
@@ -23,6 +26,7 @@ impl ClusterDetails {
         Self {
             budgets_evicting_unready: BTreeSet::new(),
             preferring_zone_spread: BTreeSet::new(),
+            forbidding_surge: BTreeSet::new(),
         }
     }
 }
@@ -34,7 +38,7 @@ pub struct GroupDetails {
     /// After a launch fails in one zone, the cloud does not try another.
     pub retries_same_zone: bool,
     /// When its youngest instances were launched, as far as that is known.
-    pub launched: std::collections::BTreeMap<crate::InstanceId, crate::Time>,
+    pub launched: BTreeMap<InstanceId, Time>,
     /// What its configuration says of the cluster that it joins, the surest first.
     pub cluster_signs: Vec<ClusterSign>,
     /// The taints by which its nodes show a notice.
@@ -46,6 +50,21 @@ pub struct GroupDetails {
     pub disruption_budget: DisruptionBudget,
     /// The operator has set one, and it is not known what they meant.
     pub disruption_budget_unreadable: bool,
+    /// What the cloud has announced of its instances, other than by a taint.
+    pub notices: BTreeMap<InstanceId, Interruption>,
+    /// Where the price of each machine type comes from, in words.
+    pub price_sources: BTreeMap<Name, &'static str>,
+    pub reservations: Reservations,
+}
+
+/// Capacity that a group's instances run in, and that is paid for whether or not they do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reservations {
+    /// How many more nodes would land in it.
+    pub free: u32,
+    /// How many instances are in it. They need not be this group's.
+    pub used: u32,
 }
 
 /// Something that is the same in all the groups of one cluster, such as a tag with its name.

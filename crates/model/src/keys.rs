@@ -30,6 +30,18 @@ pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
 /// broken, as Kubernetes' own taints stand for its conditions, and it keeps no pod away.
 pub const UNHEALTHY_CONDITION: &str = "plimsoll.io/unhealthy-condition";
 
+/// Keeps a notice that came by a queue on its Node. Cluster Autoscaler leaves a taint with this prefix
+/// out of its templates.
+pub const INTERRUPTION_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/interruption";
+
+/// The label by which a Deployment's ReplicaSet selects its own pods.
+pub const POD_TEMPLATE_HASH: &str = "pod-template-hash";
+/// Holds that label's value while a pod is out of its ReplicaSet.
+pub const RELEASED_LABEL: &str = "plimsoll.io/pod-template-hash";
+/// The annotation that names the ReplicaSet meanwhile.
+pub const RELEASED_FROM: &str = "plimsoll.io/released-from";
+pub const POD_DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
 /// The annotation that holds Plimsoll's versioned state on a Node or on the Lease.
 pub const STATE_ANNOTATION: &str = "plimsoll.io/state";
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 pub use crate::history::History;
-use crate::record::*;
+use crate::{prices::Prices, record::*};
 
 /// A read that a group needs beyond its own description.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,6 +84,7 @@ pub struct Catalog {
     /// A zone's name stands for the same id throughout an account.
     zone_ids: BTreeMap<String, String>,
     windows_addresses: WindowsAddresses,
+    prices: Prices,
     /// Rises whenever a prediction may have changed.
     revision: u64,
 }
@@ -159,6 +160,18 @@ impl Catalog {
     pub fn set_windows_addresses(&mut self, mode: WindowsAddresses) {
         self.revision += u64::from(self.windows_addresses != mode);
         self.windows_addresses = mode;
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+
+    /// Says whether that was a change.
+    pub fn set_prices(&mut self, prices: Prices) -> bool {
+        let changed = self.prices != prices;
+        self.revision += u64::from(changed);
+        self.prices = prices;
+        changed
     }
 
     pub fn revision(&self) -> u64 {

@@ -16,8 +16,6 @@ use crate::{
 };
 
 const FAILURES_KEPT: Duration = Duration::from_secs(3600);
-/// How long a refresh is taken to go on after its last activity, where AWS cannot be asked.
-const REFRESH_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 /// After launches have failed for this long, the risk of an administrative suspension is a warning,
 const LONG_FAILING: Duration = Duration::from_mins(30);
@@ -102,10 +100,9 @@ fn conditions(asg: &Asg, catalog: &Catalog, now: Time) -> Conditions {
         .and_then(|group| catalog.node_group(&group))
         .is_some_and(|group| group.updating);
     let lately = || {
-        catalog
-            .history(&asg.name)
-            .and_then(|history| history.refreshed_at)
-            .is_some_and(|at| now.since(at) < REFRESH_PAUSE)
+        let active = asg.members.iter().filter(|it| it.state.is_active());
+        (catalog.history(&asg.name))
+            .is_some_and(|history| history.seems_refreshing(active.map(|it| it.id.as_str()), now))
     };
     Conditions {
         launches_suspended: asg.deleting || asg.suspends("Launch"),

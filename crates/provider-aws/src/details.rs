@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use plimsoll_model::{ClusterSign, GroupDetails, Interruption};
 
-use crate::{catalog::Catalog, record::Asg, tags};
+use crate::{catalog::Catalog, predict::Prediction, record::Asg, tags};
 
 /// What aws-node-termination-handler puts on a Node. Its taint for a termination hook is left out,
 /// as the group is replacing that instance already.
@@ -21,11 +21,16 @@ const INTERRUPTION_TAINTS: &[(&str, Interruption)] = &[
 ];
 const REBOOT_LABEL: &str = "aws-node-termination-handler/action";
 
-pub fn of(asg: &Asg, catalog: &Catalog) -> GroupDetails {
+pub fn of(asg: &Asg, catalog: &Catalog, prediction: Option<&Prediction>) -> GroupDetails {
     let mut details = GroupDetails::default();
     details.retries_same_zone = asg.balanced_only;
     if let Some(history) = catalog.history(&asg.name) {
         details.launched = history.launches.clone();
+    }
+    if let Some(prediction) = prediction {
+        details.price_sources = prediction.price_sources.clone();
+        details.reservations.free = prediction.reserved.free;
+        details.reservations.used = prediction.reserved.used;
     }
     details.cluster_signs = cluster_tags(&asg.launch_settings.tags);
     details.interruption_taints = INTERRUPTION_TAINTS;

@@ -11,6 +11,10 @@ use crate::{
     record::Activity,
 };
 
+/// How long a refresh is taken to go on after its last activity,
+const REFRESH_PAUSE: Duration = Duration::from_mins(15);
+/// and how long if no instance is older than it.
+const LAST_WARM_UP: Duration = Duration::from_mins(5);
 const FAILURES_KEPT: usize = 30;
 const LAUNCHES_KEPT: Duration = Duration::from_hours(1);
 /// How far back a read is sure to go when there is no recent one to carry on from.
@@ -28,6 +32,8 @@ pub struct History {
     pub launches: BTreeMap<InstanceId, Time>,
     /// The last sign of an instance refresh.
     pub refreshed_at: Option<Time>,
+    /// The first sign of the same refresh.
+    refresh_began: Option<Time>,
     /// When a launch last succeeded.
     launched_at: Option<Time>,
     read_at: Option<Time>,
@@ -42,6 +48,21 @@ impl History {
         history
     }
 
+    /// For where AWS cannot be asked. A refresh may pause for long, but not once it has replaced
+    /// every instance.
+    pub fn seems_refreshing<'i>(
+        &self,
+        mut instances: impl Iterator<Item = &'i str>,
+        now: Time,
+    ) -> bool {
+        let (Some(began), Some(last)) = (self.refresh_began, self.refreshed_at) else {
+            return false;
+        };
+        let is_replaced = |id: &str| self.launches.get(&id.into()).is_some_and(|at| *at >= began);
+        now.since(last) < REFRESH_PAUSE
+            && (now.since(last) < LAST_WARM_UP || !instances.all(is_replaced))
+    }
+
     /// Reads overlap, so taking an activity twice is the same as once.
     fn take(&mut self, activities: &[Activity]) {
         let times = |wanted: fn(&Activity) -> bool| {
@@ -50,7 +71,14 @@ impl History {
                 .filter(move |it| wanted(it))
                 .map(|it| it.at)
         };
-        self.refreshed_at = self.refreshed_at.max(times(Activity::is_refresh).max());
+        let mut signs: Vec<Time> = times(Activity::is_refresh).collect();
+        signs.sort();
+        for at in signs {
+            if (self.refreshed_at).is_none_or(|last| at.since(last) >= LAST_WARM_UP) {
+                self.refresh_began = Some(at);
+            }
+            self.refreshed_at = self.refreshed_at.max(Some(at));
+        }
         self.launched_at =
             (self.launched_at).max(times(|it| it.is_launch() && it.succeeded()).max());
         self.unfinished =

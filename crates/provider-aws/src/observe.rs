@@ -55,6 +55,7 @@ impl AwsProvider {
         };
         self.renew_old_answers(&names).await;
         self.look_up(&names, Trigger::Discovery).await;
+        self.read_prices().await;
         self.state().sweep(self.clock.now());
         self.unprotect_expired(&names).await;
         Ok(())

@@ -17,8 +17,10 @@ use crate::{
     api::{Action, Api, Kind},
     catalog::WindowsAddresses,
     details, lock,
+    notices::{MessageOutcome, Queue},
     predict::{EBS_ZONE, ZONE_ID},
-    state::State,
+    prices::PriceReads,
+    state::{State, Tracked},
     warning,
 };
 
@@ -81,6 +83,23 @@ impl AwsProvider {
         )
     }
 
+    /// Has it take prices and capacity reservations from AWS, in place of the built-in table.
+    pub fn with_live_prices(self) -> Self {
+        self.state().price_reads = Some(PriceReads::default());
+        self
+    }
+
+    /// Has it read interruption notices from the SQS queue of this name or URL while it is listened
+    /// to. `count` hears of every message.
+    pub fn with_interruption_queue(
+        self,
+        queue: &str,
+        count: impl Fn(MessageOutcome) + Send + Sync + 'static,
+    ) -> Self {
+        self.state().queue = Some(Queue::new(queue, Arc::new(count)));
+        self
+    }
+
     pub(crate) fn with_api(api: Api, options: Options, clock: Clock, fence: Fence) -> Self {
         Self {
             api,
@@ -141,9 +160,21 @@ impl Provider for AwsProvider {
     fn group_details(&self) -> BTreeMap<GroupId, GroupDetails> {
         let state = self.state();
         let shown = state.groups.iter().filter(|(_, it)| it.shown.is_some());
+        let of = |tracked: &Tracked| {
+            let mut details = details::of(&tracked.read, &state.catalog, tracked.prediction());
+            if let Some(queue) = &state.queue {
+                let members = tracked.read.members.iter();
+                details.notices = members.filter_map(|it| queue.notice(&it.id)).collect();
+            }
+            details
+        };
         shown
-            .map(|(name, it)| (GroupId::new(name), details::of(&it.read, &state.catalog)))
+            .map(|(name, it)| (GroupId::new(name), of(it)))
             .collect()
+    }
+
+    async fn listen(&self) {
+        self.await_notice().await
     }
 
     async fn grow(&self, growth: &Growth) -> Result<Resized, WriteError> {
@@ -177,6 +208,9 @@ impl Provider for AwsProvider {
             .into_iter()
             .map(missing_permission)
             .collect();
+        let state = self.state();
+        problems.extend(state.queue.iter().filter_map(Queue::problem));
+        problems.extend(state.price_reads.iter().flat_map(PriceReads::problems));
         if self.options.named.is_empty() && self.options.discovery.is_empty() {
             problems.push(warning(
                 "no-groups",
@@ -201,12 +235,7 @@ impl Provider for AwsProvider {
             state
                 .catalog
                 .set_windows_addresses(WindowsAddresses::from_config_map(data));
-            let predicted = state
-                .groups
-                .iter()
-                .filter(|(_, tracked)| tracked.is_predicted());
-            let names: Vec<_> = predicted.map(|(name, _)| name.clone()).collect();
-            names.iter().for_each(|name| self.predict(&mut state, name));
+            self.predict_all(&mut state);
         }
     }
 }

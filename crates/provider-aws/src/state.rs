@@ -16,7 +16,9 @@ use crate::{
     catalog::{Catalog, Lookup},
     describe,
     expectations::Expectations,
+    notices::Queue,
     predict::{Prediction, Resolved, running_types},
+    prices::PriceReads,
     record::{Asg, ConfigRef, LaunchSettings},
     schedule::{Demand, Schedule},
     warning,
@@ -43,6 +45,9 @@ pub struct State {
     pub last_spare_round: Option<Instant>,
     /// Since when this process has been allowed to write, as far as it has looked.
     pub writable_since: Option<Instant>,
+    /// Set under `--aws-live-prices`.
+    pub price_reads: Option<PriceReads>,
+    pub(crate) queue: Option<Queue>,
 }
 
 /// When a read began. The serial orders reads that begin in the same instant.
@@ -363,6 +368,13 @@ impl AwsProvider {
             });
         tracked.predict(catalog, withheld);
         self.show(state, name);
+    }
+
+    /// The same for every group that has been predicted.
+    pub(crate) fn predict_all(&self, state: &mut State) {
+        let predicted = state.groups.iter().filter(|(_, it)| it.is_predicted());
+        let names: Vec<_> = predicted.map(|(name, _)| name.clone()).collect();
+        names.iter().for_each(|name| self.predict(state, name));
     }
 
     /// Brings what [`plimsoll_provider::Provider::groups`] gives up to date.

@@ -79,6 +79,12 @@ pub trait Provider: Send + Sync {
         ))
     }
 
+    /// Waits for news that the backend sends by itself, such as an interruption notice, and returns
+    /// once [`Self::group_details`] shows it. Only the leader calls it, and may drop it at any time.
+    async fn listen(&self) {
+        std::future::pending().await
+    }
+
     fn conventions(&self) -> Conventions {
         Conventions::default()
     }

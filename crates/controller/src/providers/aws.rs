@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use plimsoll_flags::Config;
 use plimsoll_provider::{Clock, Fence};
 use plimsoll_provider_aws::{
-    AwsProvider, CallObserver, Connection, Dump, OfflineProvider, Options,
+    AwsProvider, CallObserver, Connection, Dump, MessageOutcome, OfflineProvider, Options,
 };
 
 use super::{Connected, Wiring};
@@ -17,12 +17,17 @@ pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
         .await
         .map_err(Error::usage)?;
     let fence = wiring.fence.unwrap_or_else(Fence::closed);
-    Ok(Arc::new(AwsProvider::new(
-        &connection,
-        options,
-        Clock::System,
-        fence,
-    )))
+    let mut provider = AwsProvider::new(&connection, options, Clock::System, fence);
+    let (aws, calls) = (&wiring.config.cloud.aws, wiring.calls);
+    if aws.live_prices {
+        provider = provider.with_live_prices();
+    }
+    if let Some(queue) = &aws.interruption_queue {
+        (MessageOutcome::ALL.iter()).for_each(|it| calls.count_messages(it.name(), 0));
+        provider =
+            provider.with_interruption_queue(queue, move |it| calls.count_messages(it.name(), 1));
+    }
+    Ok(Arc::new(provider))
 }
 
 pub(super) fn options(wiring: &Wiring<'_>) -> Result<Options, Error> {

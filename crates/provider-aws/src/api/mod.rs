@@ -1,5 +1,19 @@
 //! Every call to AWS. Timeouts, retries and pacing are here and not in the SDK, which would retry writes.
 
+macro_rules! client_config {
+    ($sdk:ident, $service:literal, $connection:expr) => {{
+        let mut config = $sdk::config::Builder::from($connection.config())
+            .retry_config(aws_smithy_types::retry::RetryConfig::disabled());
+        if let Some(endpoint) = $connection.endpoint($service) {
+            config = config.endpoint_url(&endpoint.url);
+            if let Some(region) = &endpoint.signing_region {
+                config = config.region(aws_config::Region::new(region.clone()));
+            }
+        }
+        config
+    }};
+}
+
 mod activities;
 mod autoscaling;
 mod date;
@@ -7,7 +21,9 @@ mod ec2;
 mod eks;
 mod failure;
 mod limiter;
+mod prices;
 mod requirements;
+mod sqs;
 #[cfg(test)]
 mod tests;
 mod writes;
@@ -16,12 +32,12 @@ use std::{
     collections::BTreeMap,
     error::Error,
     ops::RangeInclusive,
-    sync::{Mutex, atomic::AtomicBool},
+    sync::{Mutex, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
 use aws_smithy_runtime_api::client::{orchestrator::HttpResponse, result::SdkError};
-use aws_smithy_types::{error::metadata::ProvideErrorMetadata, retry::RetryConfig};
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use plimsoll_model::Time;
 use plimsoll_provider::Fence;
 use tokio::time::Instant;
@@ -31,6 +47,7 @@ pub use self::{
     autoscaling::GroupReply,
     failure::{Failure, Kind},
     limiter::Priority,
+    sqs::{BATCH, Message},
     writes::Launched,
 };
 use self::{date::LastDate, limiter::Limiter};
@@ -76,6 +93,23 @@ impl Action {
         name: "DescribeNodegroup",
     };
 
+    pub const SPOT_PRICES: Self = Self::ec2("DescribeSpotPriceHistory");
+    pub const RESERVATIONS: Self = Self::ec2("DescribeCapacityReservations");
+    pub const ON_DEMAND_PRICES: Self = Self {
+        service: "pricing",
+        name: "GetProducts",
+    };
+    pub const QUEUE_URL: Self = Self::sqs("GetQueueUrl");
+    pub const RECEIVE: Self = Self::sqs("ReceiveMessage");
+    pub const DELETE: Self = Self::sqs("DeleteMessage");
+
+    const fn sqs(name: &'static str) -> Self {
+        Self {
+            service: "sqs",
+            name,
+        }
+    }
+
     const fn scaling(name: &'static str) -> Self {
         Self {
             service: "autoscaling",
@@ -110,6 +144,11 @@ impl Action {
             Self::LAUNCH => "AWS picks the zone of each new instance",
             Self::PROTECT => "unfilled demand stands while a group has busy instances",
             Self::ALIAS => "an image that is named by an SSM parameter is not known",
+            Self::SPOT_PRICES => "Spot prices are guessed",
+            Self::ON_DEMAND_PRICES => "On-Demand prices come from the built-in table",
+            Self::RESERVATIONS => "capacity reservations are not counted as paid for",
+            Self::QUEUE_URL | Self::RECEIVE => "no notice is read from the interruption queue",
+            Self::DELETE => "notices stay on the interruption queue",
             Self::IMAGES => "the operating system and disk size are guessed",
             Self::TYPES | Self::MATCHES => "instance types come from the built-in table",
             _ => {
@@ -132,6 +171,10 @@ pub struct Api {
     writer: aws_sdk_autoscaling::Client,
     ec2: aws_sdk_ec2::Client,
     eks: aws_sdk_eks::Client,
+    /// These two are made only for the flags that need them.
+    sqs: OnceLock<aws_sdk_sqs::Client>,
+    pricing: OnceLock<aws_sdk_pricing::Client>,
+    connection: Connection,
     limiter: Limiter,
     last_date: LastDate,
     /// This endpoint does not take a filter on scaling activities.
@@ -139,20 +182,6 @@ pub struct Api {
     /// When each action was last denied, unless it has since succeeded.
     denials: Mutex<BTreeMap<Action, Instant>>,
     observer: Option<CallObserver>,
-}
-
-macro_rules! client_config {
-    ($sdk:ident, $service:literal, $connection:expr) => {{
-        let mut config =
-            $sdk::config::Builder::from($connection.config()).retry_config(RetryConfig::disabled());
-        if let Some(endpoint) = $connection.endpoint($service) {
-            config = config.endpoint_url(&endpoint.url);
-            if let Some(region) = &endpoint.signing_region {
-                config = config.region(aws_config::Region::new(region.clone()));
-            }
-        }
-        config
-    }};
 }
 
 impl Api {
@@ -189,6 +218,9 @@ impl Api {
             eks: aws_sdk_eks::Client::from_conf(
                 client_config!(aws_sdk_eks, "eks", connection).build(),
             ),
+            sqs: OnceLock::new(),
+            pricing: OnceLock::new(),
+            connection: connection.clone(),
             limiter: Limiter::new(),
             last_date,
             refuses_filter: AtomicBool::new(false),
@@ -231,10 +263,10 @@ impl Api {
             self.limiter.admit(priority).await;
         }
         let started = Instant::now();
-        let limit = if action == Action::GROUPS {
-            GROUPS_TIMEOUT
-        } else {
-            TIMEOUT
+        let limit = match action {
+            Action::GROUPS => GROUPS_TIMEOUT,
+            Action::RECEIVE => crate::notices::LONG_POLL + TIMEOUT,
+            _ => TIMEOUT,
         };
         let result = match tokio::time::timeout(limit, request).await {
             Ok(reply) => reply.map_err(|error| Failure::from_sdk(action, &error)),

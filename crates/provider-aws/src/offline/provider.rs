@@ -13,8 +13,8 @@ use plimsoll_provider::{Clock, ObserveError, Provider, Scope, async_trait};
 
 use super::Dump;
 use crate::{
-    AwsProvider, Options, catalog::WindowsAddresses, details, lock, provider::vpc_cni_config_map,
-    warning,
+    AwsProvider, Options, catalog::WindowsAddresses, details, lock, predict::Prediction,
+    provider::vpc_cni_config_map, warning,
 };
 
 /// Shows the groups in a [`Dump`], and refuses every write.
@@ -53,7 +53,12 @@ impl Provider for OfflineProvider {
         let dump = lock(&self.dump);
         let catalog = dump.catalog();
         (dump.groups.values())
-            .map(|asg| (GroupId::new(&asg.name), details::of(asg, &catalog)))
+            .map(|asg| {
+                (
+                    GroupId::new(&asg.name),
+                    details::of(asg, &catalog, Some(&Prediction::new(asg, &catalog))),
+                )
+            })
             .collect()
     }
 

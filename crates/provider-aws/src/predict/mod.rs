@@ -9,9 +9,12 @@ mod resolve;
 mod resources;
 mod zones;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use plimsoll_model::{GroupOptions, Launch, Machine, Price, Problem, Source, Template, keys};
+use plimsoll_model::{GroupOptions, Launch, Machine, Name, Price, Problem, Source, Template, keys};
 
 use self::{
     identity::Identity,
@@ -24,14 +27,13 @@ pub use self::{
 };
 use crate::{
     catalog::{Catalog, WindowsAddresses},
+    prices::{Prices, Reserved},
     record::*,
     tags::Declared,
     user_data::{Bootstrap, Kubelet, System},
     warning,
 };
 
-/// Spot's price as a share of On-Demand's. The real one varies by type, zone and hour.
-const SPOT_PERCENT: u64 = 35;
 /// Types whose memory differs by less are alike, as `c5.large` and `c4.large` are.
 const ALIKE_MEMORY_PERCENT: u64 = 10;
 
@@ -41,6 +43,8 @@ pub struct Prediction {
     pub identity: Identity,
     pub options: GroupOptions,
     pub problems: Vec<Problem>,
+    pub price_sources: BTreeMap<Name, &'static str>,
+    pub reserved: Reserved,
 }
 
 /// All that is known of one machine.
@@ -54,6 +58,7 @@ struct MachineInputs<'a> {
     /// The managed node group's own tags, of which only resources count.
     managed_tags: &'a Declared,
     windows_addresses: WindowsAddresses,
+    prices: &'a Prices,
 }
 
 impl Prediction {
@@ -70,6 +75,7 @@ impl Prediction {
             .into_iter()
             .collect();
         let (mut machines, mut kinds, no_settings) = (Vec::new(), Vec::new(), Kubelet::default());
+        let (mut price_sources, mut reserved) = (BTreeMap::new(), Reserved::default());
         for candidate in &resolved.candidates {
             let bootstrap = defaults::bootstrap(candidate.base, launch_settings);
             problems.extend(config_problems(candidate.base, bootstrap));
@@ -89,8 +95,20 @@ impl Prediction {
                 declared: &declared,
                 managed_tags: &managed_tags,
                 windows_addresses: catalog.windows_addresses(),
+                prices: catalog.prices(),
             };
-            machines.push(inputs.machine(candidate));
+            let (machine, source) = inputs.machine(candidate);
+            price_sources.extend(source.map(|source| (machine.machine_type.clone(), source)));
+            // With several types, AWS need not pick the one that is reserved.
+            if resolved.candidates.len() == 1
+                && inputs.on_demand_percent() == 100
+                && inputs.system().0 != Some(System::Windows)
+            {
+                reserved = catalog
+                    .prices()
+                    .reserved(&kind.name, &launch_settings.zones);
+            }
+            machines.push(machine);
             kinds.push(kind.into_owned());
         }
         problems.extend(unlike_types(&kinds, &machines));
@@ -106,6 +124,8 @@ impl Prediction {
             identity,
             options: declared.options,
             problems: problems.into_iter().collect(),
+            price_sources,
+            reserved,
         }
     }
 
@@ -142,7 +162,8 @@ fn natural_weight(kind: &InstanceType, unit: CapacityUnit) -> u32 {
 }
 
 impl MachineInputs<'_> {
-    fn machine(&self, candidate: &Candidate<'_>) -> Machine {
+    /// With the source of its price.
+    fn machine(&self, candidate: &Candidate<'_>) -> (Machine, Option<&'static str>) {
         let weight = candidate
             .weight
             .unwrap_or(natural_weight(self.kind, self.launch_settings.unit));
@@ -150,32 +171,33 @@ impl MachineInputs<'_> {
             .declared
             .price
             .map(|Price(each)| Price(each.saturating_mul(weight.into())));
-        Machine {
+        let zones = &self.launch_settings.zones;
+        let (price, source) = (tagged.map(|price| (price, "the tag plimsoll.io/hourly-price")))
+            .or_else(|| self.prices.of(self.kind, zones, self.on_demand_percent()))
+            .unzip();
+        let machine = Machine {
             machine_type: self.kind.name.as_str().into(),
             weight,
-            price: tagged.or(self.listed_price()),
+            price,
             template: Template {
                 labels: self.labels(),
                 taints: self.taints(),
                 ..self.resources()
             },
-        }
+        };
+        (machine, source)
     }
 
-    fn listed_price(&self) -> Option<Price> {
+    fn on_demand_percent(&self) -> u64 {
         let managed_spot = self
             .base
             .node_group
             .is_some_and(|group| group.capacity_type.as_deref() == Some("SPOT"));
-        let on_demand = match self.launch_settings.distribution {
+        match self.launch_settings.distribution {
             _ if managed_spot || self.base.config.is_some_and(|config| config.spot) => 0,
-            Some(split) => split.on_demand_percent.into(),
+            Some(split) => split.on_demand_percent.min(100).into(),
             None => 100,
-        };
-        let Price(full) = self.kind.price?;
-        Some(Price(
-            full * (on_demand * 100 + (100 - on_demand) * SPOT_PERCENT) / 10_000,
-        ))
+        }
     }
 
     /// As the base says, unless only a tag knows that it is Windows.

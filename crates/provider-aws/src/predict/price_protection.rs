@@ -2,8 +2,8 @@
 //!
 //! `GetInstanceTypesFromInstanceRequirements` leaves this out. Prices come from the built-in table.
 
-use super::{SPOT_PERCENT, natural_weight};
-use crate::record::*;
+use super::natural_weight;
+use crate::{prices::SPOT_PERCENT, record::*};
 
 /// How far above the identified price AWS goes by default, in percent.
 const ON_DEMAND_DEFAULT: u32 = 20;

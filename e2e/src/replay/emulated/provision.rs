@@ -21,6 +21,7 @@ use plimsoll_fake_asg::{
 pub struct Admin {
     pub auto_scaling: aws_sdk_autoscaling::Client,
     pub ec2: aws_sdk_ec2::Client,
+    pub config: SdkConfig,
 }
 
 impl Admin {
@@ -41,6 +42,7 @@ impl Admin {
         Self {
             auto_scaling: aws_sdk_autoscaling::Client::new(&config),
             ec2: aws_sdk_ec2::Client::new(&config),
+            config,
         }
     }
 
