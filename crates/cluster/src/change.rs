@@ -67,6 +67,11 @@ pub enum Object {
     /// A controller whose pods have a `ScheduleAnyway` spread over zones. It too comes only from the
     /// `detailed_*` converters.
     ControllerPreferringZoneSpread(Controller),
+    /// A ReplicaSet whose Deployment allows no pod beyond its replicas. Likewise.
+    ControllerForbiddingSurge {
+        controller: Controller,
+        prefers_zone_spread: bool,
+    },
 }
 
 /// What one watch covers.

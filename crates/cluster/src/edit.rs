@@ -1,7 +1,10 @@
-//! Edits to a Node's JSON, which keep every field that this program does not know.
+//! Edits to a Node's or a pod's JSON, which keep every field that this program does not know.
 
-use plimsoll_model::{NodeEdit, keys};
+use plimsoll_model::{NodeEdit, PodEdit, keys};
 use serde_json::{Map, Value, json};
+
+const LABELS: &[&str] = &["metadata", "labels"];
+const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
 
 /// Makes the edits and says whether that changed anything.
 pub fn apply_edits(node: &mut Value, edits: &[NodeEdit]) -> bool {
@@ -11,8 +14,6 @@ pub fn apply_edits(node: &mut Value, edits: &[NodeEdit]) -> bool {
 }
 
 fn apply(node: &mut Value, edit: &NodeEdit) -> bool {
-    const LABELS: &[&str] = &["metadata", "labels"];
-    const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
     match edit {
         NodeEdit::AddTaint(taint) => {
             let same = |held: &Value| {
@@ -43,6 +44,35 @@ fn apply(node: &mut Value, edit: &NodeEdit) -> bool {
             state.as_str().into(),
         ),
         NodeEdit::ClearState => remove(node, ANNOTATIONS, keys::STATE_ANNOTATION),
+    }
+}
+
+/// Makes the edit and says whether that changed anything.
+pub(crate) fn edit_pod(pod: &mut Value, edit: &PodEdit) -> bool {
+    let mut rename_label = |from, to| {
+        let value = pod["metadata"]["labels"].get(from).cloned();
+        value.is_some_and(|value| remove(pod, LABELS, from) | set(pod, LABELS, to, value))
+    };
+    match edit {
+        PodEdit::Release { replica_set } => {
+            rename_label(keys::POD_TEMPLATE_HASH, keys::RELEASED_LABEL)
+                && set(pod, ANNOTATIONS, keys::RELEASED_FROM, json!(replica_set))
+        }
+        PodEdit::Restore => {
+            rename_label(keys::RELEASED_LABEL, keys::POD_TEMPLATE_HASH)
+                | remove(pod, ANNOTATIONS, keys::RELEASED_FROM)
+        }
+        PodEdit::SetDeletionCost(cost) => {
+            let held = pod["metadata"]["annotations"].get(keys::POD_DELETION_COST);
+            held.is_none()
+                && set(
+                    pod,
+                    ANNOTATIONS,
+                    keys::POD_DELETION_COST,
+                    cost.to_string().into(),
+                )
+        }
+        _ => false,
     }
 }
 

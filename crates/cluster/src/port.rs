@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, Problem, Time, Uid};
+use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Problem, Time, Uid};
 use tokio::sync::watch;
 
 use crate::Kind;
@@ -39,6 +39,16 @@ pub trait ClusterApi: Send + Sync {
 
     /// Asks once for the eviction of exactly this pod.
     async fn evict(&self, pod: &ObjectKey, uid: &Uid, grace: Duration) -> Result<(), ApiError>;
+
+    /// Changes exactly this pod.
+    async fn edit_pod(
+        &self,
+        _pod: &ObjectKey,
+        _uid: &Uid,
+        _edit: &PodEdit,
+    ) -> Result<(), ApiError> {
+        Err(ApiError::Failed("this client cannot change pods".into()))
+    }
 
     /// The unfinished pods bound to a node, read afresh and past any cache.
     async fn pods_on(&self, node: &Name) -> Result<Vec<Pod>, ApiError>;

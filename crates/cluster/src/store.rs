@@ -214,14 +214,21 @@ impl Store {
                         namespace,
                         name: name(),
                     };
-                    let preferring = &mut self.details.preferring_zone_spread;
-                    let (controller, changed) = match object {
-                        Some(Object::ControllerPreferringZoneSpread(controller)) => {
-                            (Some(controller), preferring.insert(owner.clone()))
-                        }
-                        Some(Object::Controller(it)) => (Some(it), preferring.remove(&owner)),
-                        _ => (None, preferring.remove(&owner)),
+                    let (controller, prefers, forbids) = match object {
+                        Some(Object::Controller(it)) => (Some(it), false, false),
+                        Some(Object::ControllerPreferringZoneSpread(it)) => (Some(it), true, false),
+                        Some(Object::ControllerForbiddingSurge {
+                            controller,
+                            prefers_zone_spread,
+                        }) => (Some(controller), prefers_zone_spread, true),
+                        _ => (None, false, false),
                     };
+                    let note = |owners: &mut BTreeSet<Owner>, is_one| match is_one {
+                        true => owners.insert(owner.clone()),
+                        false => owners.remove(&owner),
+                    };
+                    let changed = note(&mut self.details.preferring_zone_spread, prefers)
+                        | note(&mut self.details.forbidding_surge, forbids);
                     set(&mut cluster.controllers, owner, controller) || changed
                 })
             }

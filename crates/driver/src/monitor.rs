@@ -56,6 +56,7 @@ pub(crate) struct State {
     pub role: Role,
     pub health: Health,
     pub last_turn: Time,
+    pub last_success: Time,
     pub report: Option<Arc<Report>>,
     pub groups: Vec<Arc<Group>>,
     pub cluster_problems: Vec<Problem>,
@@ -70,6 +71,7 @@ impl Monitor {
             role: Role::Standby,
             health: Health::new(limits),
             last_turn: Time::default(),
+            last_success: Time::default(),
             report: None,
             groups: Vec::new(),
             cluster_problems: Vec::new(),
@@ -100,6 +102,11 @@ impl Monitor {
     /// When the loop last turned, which it does at least once a minute even with nothing to decide.
     pub fn last_turn(&self) -> Time {
         self.state().last_turn
+    }
+
+    /// When it last did so with the cluster and the groups both readable.
+    pub fn last_success(&self) -> Time {
+        self.state().last_success
     }
 
     /// The state after the latest decision; `None` on a standby and before the first.

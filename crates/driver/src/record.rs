@@ -308,6 +308,11 @@ fn acted(action: &Action, outcome: &Outcome) -> String {
                 intended(action)
             );
         }
+        (Action::Grow(purchase), Outcome::WriteFailed(WriteError::Stale))
+            if purchase.growth.zone.is_some() =>
+        {
+            "the group has changed, or takes no launch into that zone; deciding again".into()
+        }
         (_, Outcome::WriteFailed(error)) => error.to_string(),
         (_, Outcome::Occupied(pod)) => format!("pod {pod} is on it"),
         (_, Outcome::Gone) => "it no longer exists".into(),
@@ -422,6 +427,12 @@ fn noticed(notice: &Notice) -> String {
             )
         }
         Notice::RemovalAbandoned { node, why } => format!("gave up removing node {node}: {why}"),
+        Notice::ConsolidationAbandoned { nodes, why } if nodes.is_empty() => {
+            format!("consolidation is paused: {why}")
+        }
+        Notice::ConsolidationAbandoned { nodes, why } => {
+            format!("gave up consolidating {}: {why}", listed("node", nodes))
+        }
         Notice::CleanedUp { node } => format!("took an earlier leader's marks off node {node}"),
         other => format!("{other:?}"),
     }

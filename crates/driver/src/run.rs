@@ -149,6 +149,10 @@ impl Driver {
             .fold(Instant::now() + MAX_SLEEP, Ord::min);
         let mut state = self.reporter.monitor.state();
         (state.last_turn, state.health.next_turn) = (self.ports.clock.now(), deadline);
+        let health = &state.health;
+        if health.synced && health.cloud_failure.is_none() && health.cluster_failure.is_none() {
+            state.last_success = state.last_turn;
+        }
         deadline
     }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use plimsoll_model::ObjectKey;
+use plimsoll_model::{NodeBudget, ObjectKey};
 use plimsoll_planner::{Options, Settings};
 
 /// Everything that flags can set. The default is that of an empty command line.
@@ -34,7 +34,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             planner: Settings::default(),
-            planner_options: Options::default(),
+            planner_options: planner_options(),
             dry_run: false,
             namespace: "kube-system".into(),
             cloud: Cloud::default(),
@@ -48,6 +48,14 @@ impl Default for Config {
             warnings: Vec::new(),
         }
     }
+}
+
+/// The planner's own defaults are those of its first release.
+fn planner_options() -> Options {
+    let mut options = Options::default();
+    options.consolidation_move_cost = 0.01;
+    options.consolidation_pace = Some(NodeBudget::Percent(10));
+    options
 }
 
 impl Config {
@@ -90,6 +98,9 @@ pub struct Aws {
     pub static_instance_list: bool,
     pub launch_instances: bool,
     pub protect_during_withdrawal: bool,
+    /// The name or URL of an SQS queue.
+    pub interruption_queue: Option<String>,
+    pub live_prices: bool,
 }
 
 impl Default for Aws {
@@ -98,6 +109,8 @@ impl Default for Aws {
             static_instance_list: false,
             launch_instances: true,
             protect_during_withdrawal: false,
+            interruption_queue: None,
+            live_prices: false,
         }
     }
 }

@@ -8,7 +8,8 @@ use std::{
 
 use plimsoll_expanders::Priorities;
 use plimsoll_model::{
-    Cluster, ClusterDetails, Conventions, GroupDetails, GroupId, InstanceId, Pod, Problem, Time,
+    Cluster, ClusterDetails, Conventions, GroupDetails, GroupId, InstanceId, ObjectKey, Pod,
+    PodEdit, Problem, Time, Uid,
 };
 
 use crate::{
@@ -105,9 +106,14 @@ pub(crate) struct Output {
     /// What this decision found for the operator to mend.
     pub problems: Vec<(GroupId, Problem)>,
     pub fresh_checks: BTreeMap<InstanceId, FreshCheck>,
+    pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,
 }
 
 impl Output {
+    pub fn edit_pod(&mut self, pod: &Pod, edit: PodEdit) {
+        (self.pod_edits).push((pod.key.clone(), pod.uid.clone(), edit));
+    }
+
     pub fn into_plan(self, ctx: &Context<'_>) -> Plan {
         Plan {
             actions: self.actions,

@@ -8,7 +8,7 @@ use std::{
 
 use plimsoll_expanders::Offer;
 use plimsoll_model::{
-    GroupId, Growth, InstanceId, Name, NodeEdit, ObjectKey, ProviderId, Removal, Resized,
+    GroupId, Growth, InstanceId, Name, NodeEdit, ObjectKey, PodEdit, ProviderId, Removal, Resized,
     Resources, Setback, Time, Uid, Withdrawal, WriteError,
 };
 use serde::Serialize;
@@ -20,6 +20,8 @@ pub struct Decision {
     pub plan: Plan,
     /// One for each instance without a node that the plan terminates.
     pub fresh_checks: BTreeMap<InstanceId, FreshCheck>,
+    /// These need no [`Outcome`]: the planner sees the pod change, or gives up.
+    pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,
 }
 
 /// What the API server must confirm, past any cache, before an instance without a node is terminated.
@@ -179,6 +181,11 @@ pub enum Notice {
     },
     RemovalAbandoned {
         node: Name,
+        why: String,
+    },
+    /// A move of consolidation was given up, and these nodes stay.
+    ConsolidationAbandoned {
+        nodes: Vec<Name>,
         why: String,
     },
     /// Marks left on a node by an earlier leader were taken off.

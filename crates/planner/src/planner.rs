@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_model::{Cluster, Conventions, Group, GroupId, Pod, Time};
+use plimsoll_model::{Cluster, Conventions, Group, GroupId, Pod, Time, keys};
 
 use crate::{
     cleanup,
@@ -15,7 +15,7 @@ use crate::{
     scale_down::ScaleDown,
     scale_up::{self, Batcher, PriorityConfig, ScaleUp},
     settings::{Options, Settings},
-    state::{self, ClusterState, GroupState, ScaleDownResult, ScaleUpResult},
+    state::{self, ClusterState, GroupState, ScaleDownResult, ScaleUpResult, Totals},
     stored::{self, RestoreError, v1},
     templates::TemplateStore,
     writes::GroupWrites,
@@ -122,6 +122,7 @@ impl Planner {
         memory.sent(&out.actions, ctx.now);
         let decision = Decision {
             fresh_checks: std::mem::take(&mut out.fresh_checks),
+            pod_edits: std::mem::take(&mut out.pod_edits),
             plan: std::mem::take(out).into_plan(ctx),
         };
         self.grace_periods.sent(&decision.plan.actions);
@@ -237,12 +238,16 @@ fn report(
                 .collect(),
         }
     };
+    let mut present = Totals::default();
+    (ctx.cluster.nodes.values())
+        .filter(|node| node.deleted.is_none() && node.taint(keys::TO_BE_DELETED_TAINT).is_none())
+        .for_each(|node| present.add(&node.capacity, 1));
     Report {
         at: ctx.now,
         healthy: state.healthy,
         counts: state.counts,
-        cores: state.totals.cores,
-        memory_bytes: state.totals.memory_bytes,
+        cores: present.cores,
+        memory_bytes: present.memory_bytes,
         groups: state.groups.iter().map(report).collect(),
         waiting: up.waiting,
         kept: down.kept,

@@ -56,3 +56,24 @@ variants:
       - plimsoll: restart
       - wait: 90m
     expect: {total: {bought: 1}}
+  room-under-an-expendable-pod:
+    description: >
+      Another node holds only an expendable pod. The scheduler preempts nobody else while the worker
+      stops, so that room is of no use.
+    aws: {groups: {general: {desired: 2}}}
+    objects:
+      - {kind: PriorityClass, metadata: {name: spare}, value: -100}
+      - kind: Deployment
+        metadata: {name: filler}
+        spec: {replicas: 0, template: {spec: {priorityClassName: spare, containers: [{resources: {requests: {cpu: 1500m}}}]}}}
+    placement: {worker: {general-1: 1}}
+    timeline:
+      - patch: {Node/general-2: {spec: {unschedulable: true}}}
+      - scale: {checkout: 1}
+      - wait: 5s
+      - patch: {Node/general-2: {spec: {taints: [{key: for-filler, effect: NoSchedule}], unschedulable: false}}}
+      - patch: {Deployment/filler: {spec: {replicas: 1, template: {spec: {tolerations: [{key: for-filler, operator: Exists}]}}}}}
+      - wait: 5s
+      - patch: {Node/general-2: {spec: {taints: []}}}
+      - until: {pods: {checkout: {running: 1}}}
+        within: 4m

@@ -9,11 +9,14 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use plimsoll_control_plane::{ControlPlane, Daemon, Options, free_port, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
 
 use super::{NAMESPACE, Rig, VOLUME_SYNC_PERIOD, aws_environment, objects, repository};
 use crate::stage::{Launch, Stage};
 
 const LIMIT: Duration = Duration::from_secs(60);
+/// The flags that need more than the shipped manifest grants.
+const UPDATING_PODS: [&str; 2] = ["--surge-before-eviction", "--set-pod-deletion-cost"];
 
 /// The stage of one scenario on the local rig.
 pub struct LocalStage {
@@ -22,6 +25,7 @@ pub struct LocalStage {
     binary: PathBuf,
     kubeconfig: PathBuf,
     folder: PathBuf,
+    updates_pods: bool,
 }
 
 impl LocalStage {
@@ -50,7 +54,29 @@ impl LocalStage {
             binary: binary.to_owned(),
             kubeconfig,
             folder: folder.to_owned(),
+            updates_pods: false,
         })
+    }
+
+    /// What the chart's `rbac.updatePods` adds.
+    async fn allow_pod_updates(&self) -> Result<()> {
+        let (version, metadata) = (
+            "rbac.authorization.k8s.io/v1",
+            json!({"name": "plimsoll-pods"}),
+        );
+        let role = json!({
+            "apiVersion": version, "kind": "ClusterRole", "metadata": metadata,
+            "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "update"]}],
+        });
+        let binding = json!({
+            "apiVersion": version, "kind": "ClusterRoleBinding", "metadata": metadata,
+            "roleRef": {"kind": "ClusterRole", "name": metadata["name"]},
+            "subjects": [{"kind": "ServiceAccount", "name": "plimsoll", "namespace": NAMESPACE}],
+        });
+        for object in [role, binding] {
+            objects::create(&self.plane.client(), &serde_json::from_value(object)?).await?;
+        }
+        Ok(())
     }
 }
 
@@ -69,6 +95,11 @@ impl Stage for LocalStage {
     }
 
     async fn start_plimsoll(&mut self, launch: &Launch) -> Result<()> {
+        if (launch.flags.iter()).any(|it| UPDATING_PODS.contains(&it.as_str()))
+            && !std::mem::replace(&mut self.updates_pods, true)
+        {
+            self.allow_pod_updates().await?;
+        }
         let address = format!("127.0.0.1:{}", free_port()?);
         let mut command = Command::new(&self.binary);
         command

@@ -94,9 +94,12 @@ fn without_details(change: Change) -> Change {
         Change::Upsert(kind, key, Object::BudgetEvictingUnready(budget)) => {
             Change::Upsert(kind, key, Object::Budget(budget))
         }
-        Change::Upsert(kind, key, Object::ControllerPreferringZoneSpread(controller)) => {
-            Change::Upsert(kind, key, Object::Controller(controller))
-        }
+        Change::Upsert(
+            kind,
+            key,
+            Object::ControllerPreferringZoneSpread(controller)
+            | Object::ControllerForbiddingSurge { controller, .. },
+        ) => Change::Upsert(kind, key, Object::Controller(controller)),
         other => other,
     }
 }
@@ -266,7 +269,7 @@ fn decode_other<'de, D: Deserializer<'de>>(
         _ => {
             let spec: workload::ControllerSpec<'_>;
             (metadata, spec, IgnoredAny) = parts(json)?;
-            Ok(spec.convert(kind))
+            Ok(spec.convert(kind, &metadata))
         }
     };
     Ok((metadata, object))

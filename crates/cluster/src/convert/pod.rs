@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plimsoll_model::{
     ClaimUse, GoDuration, Interned, Name, ObjectKey, Owner, OwnerKind, Placement, Pod, PodPolicy,
-    PodRole, SafeToEvict, Time, Uid,
+    PodRole, SafeToEvict, Time, Uid, keys,
 };
 use serde::Deserialize;
 
@@ -174,13 +174,20 @@ fn policy(namespace: &Name, metadata: &Metadata<'_>, spec: &Spec<'_>) -> PodPoli
     let annotation = |key| metadata.annotations.text(key);
     let mut owners = metadata.owner_references.iter();
     let controller = owners.find(|owner| owner.controller == Some(true));
+    let released_from = || {
+        Some(Owner {
+            kind: OwnerKind::ReplicaSet,
+            namespace: namespace.clone(),
+            name: annotation(keys::RELEASED_FROM)?.into(),
+        })
+    };
     let exempt = annotation(SAFE_VOLUMES).unwrap_or_default();
     let mut local = spec.volumes.iter().filter(|volume| volume.is_local());
     let grace = spec
         .termination_grace_period_seconds
         .unwrap_or(DEFAULT_GRACE_SECONDS);
     PodPolicy {
-        owner: controller.map(|reference| owner(namespace, reference)),
+        owner: (controller.map(|reference| owner(namespace, reference))).or_else(released_from),
         role: if annotation(MIRROR).is_some() {
             PodRole::Mirror
         } else if controller.is_some_and(|owner| owner.kind == "DaemonSet")

@@ -32,7 +32,7 @@ struct TemplateSpec<'a> {
 }
 
 impl ControllerSpec<'_> {
-    pub fn convert(&self, kind: Kind) -> Object {
+    pub fn convert(&self, kind: Kind, metadata: &Metadata<'_>) -> Object {
         let controller = Controller {
             replicas: (kind != Kind::Job).then(|| self.replicas.unwrap_or(1)),
         };
@@ -40,7 +40,18 @@ impl ControllerSpec<'_> {
         let mut spread = pod
             .into_iter()
             .flat_map(|it| it.topology_spread_constraints.iter());
+        // The Deployment controller notes its replicas here, and those plus its surge.
+        let noted = |key| metadata.annotations.text(key);
+        let most = noted("deployment.kubernetes.io/max-replicas").filter(|it| *it != "0");
         match spread.any(Spreading::prefers_zones) {
+            prefers_zone_spread
+                if most.is_some() && most == noted("deployment.kubernetes.io/desired-replicas") =>
+            {
+                Object::ControllerForbiddingSurge {
+                    controller,
+                    prefers_zone_spread,
+                }
+            }
             true => Object::ControllerPreferringZoneSpread(controller),
             false => Object::Controller(controller),
         }

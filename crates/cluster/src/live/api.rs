@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc, time::Duration}
 
 use async_trait::async_trait;
 use http::StatusCode;
-use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, Problem, Time, Uid};
+use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Problem, Time, Uid};
 use serde_json::{Value, json};
 
 use super::{
@@ -18,7 +18,9 @@ use super::{
 };
 use crate::{
     ApiError, Change, ClusterApi, Event, Kind, Leadership, Object, Source, Status, Store,
-    apply_edits, convert::Page, edit::set,
+    apply_edits,
+    convert::Page,
+    edit::{edit_pod, set},
 };
 
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
@@ -99,6 +101,14 @@ impl ClusterApi for Api {
             }
             Err(failure) => Err(failure.into()),
         }
+    }
+
+    async fn edit_pod(&self, pod: &ObjectKey, uid: &Uid, edit: &PodEdit) -> Result<(), ApiError> {
+        let (namespace, name) = (escaped(&pod.namespace), escaped(&pod.name));
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+        let edit = |pod: &mut Value| pod["metadata"]["uid"] == json!(uid) && edit_pod(pod, edit);
+        self.writer.update(Target::Pod, &path, edit).await?;
+        Ok(())
     }
 
     async fn pods_on(&self, node: &Name) -> Result<Vec<Pod>, ApiError> {

@@ -47,6 +47,7 @@ impl Verb {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
     Node,
+    Pod,
     Eviction,
     Event,
     Status,
@@ -64,6 +65,7 @@ impl Target {
     fn resource(self) -> &'static str {
         match self {
             Self::Node => "nodes",
+            Self::Pod => "pods",
             Self::Eviction => "pods/eviction",
             Self::Event => "events",
             Self::Status => "configmaps",
@@ -86,6 +88,10 @@ impl Permission {
             Target::Node => (Severity::Error, "no node can be tainted or removed"),
             Target::Eviction => (Severity::Error, "no node can be drained"),
             Target::Lease => (Severity::Error, "this replica cannot lead"),
+            Target::Pod => (
+                Severity::Warning,
+                "--surge-before-eviction and --set-pod-deletion-cost cannot work",
+            ),
             Target::Event => (Severity::Warning, "events are lost"),
             Target::Status => (Severity::Warning, "the status ConfigMap is not kept"),
         };

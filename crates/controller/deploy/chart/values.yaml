@@ -28,6 +28,8 @@ serviceAccount:
 
 rbac:
   create: true
+  # For --surge-before-eviction and --set-pod-deletion-cost.
+  updatePods: false
   # Keep these in step with --leader-elect-resource-name and --status-config-map-name.
   leaseName: cluster-autoscaler
   statusConfigMapName: cluster-autoscaler-status

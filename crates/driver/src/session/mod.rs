@@ -52,6 +52,7 @@ pub(crate) struct Session {
     /// The start of a gap in reads that the planner has yet to be told of.
     unread_since: Option<Time>,
     tasks: JoinSet<Done>,
+    listening: JoinSet<()>,
     /// When the intents may next be saved; `None` while a save is in flight.
     next_save: Option<Instant>,
     asking: bool,
@@ -108,6 +109,7 @@ impl Session {
             last_read: ports.clock.now(),
             unread_since: None,
             tasks: JoinSet::new(),
+            listening: JoinSet::new(),
             next_save: Some(Instant::now()),
             asking: false,
             learned_read: LearnedRead::Done,
@@ -119,6 +121,9 @@ impl Session {
             groups_awaited_until: None,
             closing: false,
         };
+        if !config.dry_run {
+            session.listen();
+        }
         if config.reporting.write_status {
             session.learned_read = LearnedRead::Awaited;
             session.read_learned();
@@ -232,6 +237,7 @@ impl Session {
                     .announce(&Record::Noticed(notice), context.cluster);
             }
             self.fresh_checks.extend(decision.fresh_checks);
+            self.edit_pods(decision.pod_edits);
             self.queue.push(self.planner.intents(), actions);
         }
         self.publish(context);
@@ -325,6 +331,7 @@ impl Session {
     /// off leaves its outcome unknown.
     pub fn close(&mut self) {
         self.closing = true;
+        self.listening.abort_all();
         for action in self.queue.clear() {
             let outcome = act::not_attempted(&action, "this replica has stopped leading");
             self.planner

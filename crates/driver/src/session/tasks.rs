@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_cluster::ApiError;
-use plimsoll_model::{GroupId, WriteError};
+use plimsoll_model::{GroupId, ObjectKey, PodEdit, Uid, WriteError};
 use plimsoll_planner::{Action, Outcome, Question};
 use tokio::time::{Instant, timeout};
 
@@ -20,16 +20,26 @@ const EXPANDER_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) enum Done {
     Acted(Box<Action>, Outcome),
+    PodEdited(Result<(), ApiError>),
     Saved(Revision, Result<(), ApiError>),
     Answered(Result<Vec<GroupId>, String>),
     LearnedRead(Result<BTreeMap<String, String>, ApiError>),
     StatusWritten(Result<(), ApiError>),
+    /// The provider has had news.
+    Heard,
 }
 
 impl Session {
     /// The next task to end; `None` if there is none. Safe to cancel.
     pub async fn next(&mut self) -> Option<Done> {
-        joined(self.tasks.join_next().await?)
+        tokio::select! {
+            biased;
+            Some(done) = self.tasks.join_next() => joined(done),
+            Some(heard) = self.listening.join_next(), if !self.closing => {
+                joined(heard).map(|()| Done::Heard)
+            }
+            else => None,
+        }
     }
 
     pub(super) fn start_actions(&mut self, context: &Context<'_>) {
@@ -47,6 +57,14 @@ impl Session {
                 };
                 Done::Acted(Box::new(action), outcome)
             });
+        }
+    }
+
+    pub(super) fn edit_pods(&mut self, edits: Vec<(ObjectKey, Uid, PodEdit)>) {
+        for (pod, uid, edit) in edits {
+            let api = self.ports.api.clone();
+            (self.tasks)
+                .spawn(async move { Done::PodEdited(api.edit_pod(&pod, &uid, &edit).await) });
         }
     }
 
@@ -72,6 +90,12 @@ impl Session {
                 None => Err("none is connected".into()),
             })
         });
+    }
+
+    /// Only a leader listens, as a notice is taken off its queue by whoever reads it.
+    pub(super) fn listen(&mut self) {
+        let provider = self.ports.provider.clone();
+        self.listening.spawn(async move { provider.listen().await });
     }
 
     pub(super) fn read_learned(&mut self) {
@@ -107,6 +131,8 @@ impl Session {
                 self.queue.finished(&action);
                 self.settle(*action, outcome, context);
             }
+            Done::PodEdited(Ok(()) | Err(ApiError::Gone | ApiError::Fenced)) => {}
+            Done::PodEdited(Err(error)) => context.reporter.failed("update a pod", error),
             Done::Saved(revision, Ok(())) => {
                 self.next_save = Some(Instant::now());
                 self.queue.saved(revision);
@@ -145,6 +171,10 @@ impl Session {
                 context.reporter.failed("read the status ConfigMap", error);
             }
             Done::LearnedRead(_) => {}
+            Done::Heard => {
+                self.listen();
+                self.debounce.plan_within(SOON);
+            }
             Done::StatusWritten(result) => self.status_written(result, context),
         }
     }

@@ -2,10 +2,14 @@
 
 use std::{fmt::Display, str::FromStr};
 
+use plimsoll_model::NodeBudget;
 use plimsoll_planner::DrainBands;
 
 use super::{Flag, honoured};
-use crate::value::{Checked, Kind::*, Read, set};
+use crate::{
+    Config,
+    value::{Checked, Kind::*, Read, set},
+};
 
 #[rustfmt::skip]
 pub(super) const SCALE_DOWN: &[Flag] = &[
@@ -84,15 +88,24 @@ pub(super) const SCALE_DOWN: &[Flag] = &[
     honoured("let-jobs-finish", Bool, "false",
         "Wait for the pods of Jobs to finish before their node is removed.",
         |c, v| set(&mut c.planner_options.let_jobs_finish, v)).own(),
+    honoured("surge-before-eviction", Bool, "false",
+        "Start a Deployment's new pod, and wait until it is Ready, before the old one is evicted. Needs `get` and `update` on pods.",
+        |c, v| set(&mut c.planner_options.surge_before_eviction, v)).own(),
+    honoured("set-pod-deletion-cost", Bool, "false",
+        "Annotate pods so that ReplicaSets that scale in empty the newest nodes first. Needs `get` and `update` on pods.",
+        |c, v| set(&mut c.planner_options.set_pod_deletion_cost, v)).own(),
     honoured("consolidate", Bool, "false",
         "Replace nodes with cheaper ones that hold the same pods.",
         |c, v| set(&mut c.planner.shrink.consolidation.enabled, v)).own(),
     honoured("consolidation-min-saving", Float, "0.15",
         "The share of the old nodes' price that must be saved, from 0 to 1.",
         |c, v| share(v).map(|share| c.planner.shrink.consolidation.min_saving = share)).own(),
-    honoured("consolidation-max-nodes-per-hour", Int, "10",
-        "The most nodes that consolidation drains in any hour.",
-        |c, v| set(&mut c.planner.shrink.consolidation.max_nodes_per_hour, v)).own(),
+    honoured("consolidation-max-nodes-per-hour", Text, "10%",
+        "The most nodes that consolidation drains in any hour, as `10` or as a share of the cluster. A share allows at least five.",
+        consolidation_pace).own(),
+    honoured("consolidation-move-cost", Float, "0.01",
+        "The dollars that consolidation charges for each pod that it moves. Zero also lifts the cap on moves of one workload.",
+        |c, v| dollars(v).map(|cost| c.planner_options.consolidation_move_cost = cost)).own(),
     honoured("consolidation-min-node-age", Duration, "15m",
         "Younger nodes are not consolidated.",
         |c, v| set(&mut c.planner.shrink.consolidation.min_node_age, v)).own(),
@@ -106,6 +119,9 @@ pub(super) const REPLACING: &[Flag] = &[
     honoured("replace-interrupted-nodes", Bool, "false",
         "Replace a node that aws-node-termination-handler has tainted for a Spot, rebalance or maintenance notice.",
         |c, v| set(&mut c.planner_options.replacement.interrupted, v)).own(),
+    honoured("interruption-queue", Text, "",
+        "The name or URL of an SQS queue that EventBridge sends those notices to. It turns `--replace-interrupted-nodes` on.",
+        interruption_queue).own(),
     honoured("replace-outdated-nodes", Bool, "false",
         "Replace a node from another launch template version or image than its group would use now.",
         |c, v| set(&mut c.planner_options.replacement.outdated, v)).own(),
@@ -170,6 +186,34 @@ pub(super) const DRAINING: &[Flag] = &[
 
 fn parsed<T: FromStr<Err: Display>>(text: &str) -> Checked<T> {
     text.parse().map_err(|error: T::Err| error.to_string())
+}
+
+fn consolidation_pace(config: &mut Config, text: &str) -> Checked<()> {
+    let count = &mut config.planner.shrink.consolidation.max_nodes_per_hour;
+    config.planner_options.consolidation_pace =
+        match text.ends_with('%').then(|| parsed(text)).transpose()? {
+            Some(NodeBudget::Percent(0)) => set(count, "0").map(|()| None)?,
+            None => set(count, text).map(|()| None)?,
+            share => share,
+        };
+    Ok(())
+}
+
+fn interruption_queue(config: &mut Config, text: &str) -> Checked<()> {
+    let is_name = (text.strip_suffix(".fifo").unwrap_or(text).chars())
+        .all(|it| it.is_ascii_alphanumeric() || matches!(it, '-' | '_'));
+    if !(is_name || text.starts_with("https://") || text.starts_with("http://")) {
+        return Err("expected the name or the URL of an SQS queue".into());
+    }
+    config.cloud.aws.interruption_queue = Some(text.to_owned()).filter(|it| !it.is_empty());
+    config.planner_options.replacement.interrupted |= !text.is_empty();
+    Ok(())
+}
+
+fn dollars(text: &str) -> Checked<f64> {
+    Some(f64::read(text)?)
+        .filter(|it| it.is_finite() && *it >= 0.0)
+        .ok_or_else(|| "expected dollars, zero or more".into())
 }
 
 fn node_age(text: &str) -> Checked<Option<std::time::Duration>> {

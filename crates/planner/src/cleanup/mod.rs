@@ -26,7 +26,16 @@ pub(crate) fn run(
         let needed = up.needed.contains(&index)
             || group.upcoming.iter().any(|node| up.awaited.contains(node));
         let mut returnable = if needed { 0 } else { memory.returnable(group) };
-        if let Some(withdrawal) = withdrawal(group, returnable) {
+        // Once a group of this cluster is empty, what it lost to the cloud is not wanted back either.
+        let is_deserted = !needed
+            && memory.origins.has_joined()
+            && group.last_scale_up.is_some()
+            && group.active().next().is_none();
+        let unwanted = match is_deserted {
+            true => group.units_above_min(),
+            false => returnable,
+        };
+        if let Some(withdrawal) = withdrawal(group, unwanted) {
             writes.withdraw(index, withdrawal, out);
         }
         if needed && memory.registrations.fails_again() && !memory.registrations.is_zonal(group) {

@@ -7,7 +7,7 @@ use plimsoll_model::{
 };
 use plimsoll_simulator::{NodeId, Simulation};
 
-use super::simulate::RemainingBudgets;
+use super::{removal::release::is_released, simulate::RemainingBudgets};
 use crate::{
     context::{Context, OVERTIME},
     grace,
@@ -134,7 +134,7 @@ fn drain_action<'a>(
     if ctx.is_expendable(pod) && !pinned {
         return Ok(DrainAction::EndsWithNode);
     }
-    if settings.skip_custom_controller_pods && pod.deleted.is_none() {
+    if settings.skip_custom_controller_pods && pod.deleted.is_none() && !is_released(pod) {
         check_controller(pod, ctx)?;
     }
     if policy.role == PodRole::Daemon {

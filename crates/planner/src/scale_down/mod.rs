@@ -5,6 +5,7 @@
 //! what-ifs are rolled back, so the stages after this one see the simulation as it was.
 
 mod consolidation;
+mod deletion_cost;
 mod disruption;
 mod drainability;
 mod due;
@@ -24,8 +25,8 @@ use plimsoll_model::{GroupId, KeepReason, Name, Pod, PodRole, Problem, Time};
 use plimsoll_simulator::Simulation;
 
 use self::{
-    consolidation::Consolidator, due::DueNodes, removal::Removals, simulate::RemovalSimulation,
-    timers::Timers, unneeded::Backlog,
+    consolidation::Consolidator, deletion_cost::DeletionCosts, due::DueNodes, removal::Removals,
+    simulate::RemovalSimulation, timers::Timers, unneeded::Backlog,
 };
 use crate::{
     context::{Context, Output},
@@ -45,6 +46,7 @@ pub(crate) struct ScaleDown {
     backlog: Backlog,
     consolidator: Consolidator,
     due: DueNodes,
+    deletion_costs: DeletionCosts,
     scanned: Option<Time>,
     kept: Arc<KeepReasons>,
     /// What the last scan found for the operator to mend.

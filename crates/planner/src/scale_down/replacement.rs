@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use plimsoll_model::{Blocker, GroupId, InstanceId, KeepReason, Name, Owner, Placement, Time};
 
-use super::{Scan, View, eligibility, removal::Removals};
+use super::{Scan, View, eligibility, removal::Removals, simulate::Urgency};
 use crate::{
     context::Context,
     member::Phase,
@@ -15,8 +15,8 @@ use crate::{
 
 /// How long after its last drain a replacement is watched for pods that found no room.
 const AFTERMATH: Duration = Duration::from_mins(1);
-/// How long a node waits for its turn to drain.
-const TURN_TIMEOUT: Duration = Duration::from_hours(1);
+/// How long a node waits for its turn to drain. The nodes that were added for it stand idle meanwhile.
+const TURN_TIMEOUT: Duration = Duration::from_mins(8);
 
 pub(super) struct Replacement {
     cause: RemovalCause,
@@ -40,8 +40,8 @@ pub(super) enum Ending {
     Completed,
     /// The new nodes did not come, and nothing was drained. Their group backs off by itself.
     ScaleUpFailed,
-    /// These nodes could not be drained.
-    Abandoned(Vec<Name>),
+    /// These nodes could not be drained, for this reason.
+    Abandoned(Vec<Name>, KeepReason),
     /// Pods that it evicted found no room.
     PodsLeftPending,
 }
@@ -99,23 +99,21 @@ impl Replacement {
         if self.left_pods_pending(ctx) {
             return Some(Ending::PodsLeftPending);
         }
-        let failed = |node: &Name| {
-            matches!(
-                removals.reason(node),
-                Some(KeepReason::RemovalFailed { .. })
-            )
-        };
-        if self.draining.iter().any(failed) {
-            return Some(Ending::Abandoned(
-                [&self.draining[..], &self.waiting].concat(),
-            ));
+        let mut reasons = self.draining.iter().filter_map(|it| removals.reason(it));
+        if let Some(reason) = reasons.find(|it| matches!(it, KeepReason::RemovalFailed { .. })) {
+            let nodes = [&self.draining[..], &self.waiting].concat();
+            return Some(Ending::Abandoned(nodes, reason));
         }
+        let mut obstacle = KeepReason::Queued;
         if !self.waiting.is_empty() {
             match self.delivery(view, scan) {
                 Delivery::Coming => self.progressed = ctx.now,
                 Delivery::Failed => return Some(Ending::ScaleUpFailed),
-                Delivery::Usable if self.drain(view, scan, removals).is_ok() => {}
-                Delivery::Usable => return Some(Ending::Abandoned(self.waiting.clone())),
+                Delivery::Usable => match self.drain(view, scan, removals) {
+                    Ok(()) => {}
+                    Err(reason) if may_pass(&reason) => obstacle = reason,
+                    Err(reason) => return Some(Ending::Abandoned(self.waiting.clone(), reason)),
+                },
             }
         }
         if self.draining.iter().any(|node| removals.is_active(node)) {
@@ -126,7 +124,7 @@ impl Replacement {
             (ctx.has_come(self.progressed + AFTERMATH)).then_some(Ending::Completed)
         } else {
             (ctx.has_come(self.progressed + TURN_TIMEOUT))
-                .then(|| Ending::Abandoned(self.waiting.clone()))
+                .then(|| Ending::Abandoned(self.waiting.clone(), obstacle))
         }
     }
 
@@ -144,7 +142,7 @@ impl Replacement {
         );
     }
 
-    /// Begins the drains that can begin. Fails if a node can no longer go.
+    /// Begins the drains that can begin. Fails with what keeps the next node.
     fn drain<'a>(
         &mut self,
         view: View<'_, 'a>,
@@ -164,17 +162,8 @@ impl Replacement {
             {
                 break;
             }
-            match removals.begin(view.ctx, scan, &managed, &pods, self.cause) {
-                Ok(()) => {}
-                Err(
-                    KeepReason::Blocked {
-                        by: Blocker::Budget { .. } | Blocker::SoleReplica,
-                        ..
-                    }
-                    | KeepReason::Queued,
-                ) => break,
-                Err(reason) => return Err(reason),
-            }
+            let cause = (self.cause, Urgency::Ordinary);
+            removals.begin(view.ctx, scan, &managed, &pods, cause)?;
             (self.moved).extend(
                 pods.moving
                     .iter()
@@ -223,4 +212,14 @@ impl Replacement {
                     && (pod.policy.owner.as_ref()).is_some_and(|owner| self.moved.contains(owner))
             })
     }
+}
+
+fn may_pass(reason: &KeepReason) -> bool {
+    matches!(
+        reason,
+        KeepReason::Blocked {
+            by: Blocker::Budget { .. } | Blocker::SoleReplica,
+            ..
+        } | KeepReason::Queued
+    )
 }

@@ -36,6 +36,7 @@ impl ScaleDown {
         let (ctx, pauses) = (view.ctx, self.removals.pauses(view));
         hold_room_for_new_pods(view, scan);
         self.removals.adopt(view, scan);
+        self.removals.collect_released_pods(ctx, scan.out);
         self.consolidator.advance(view, scan, &mut self.removals);
         let mut requests = self.due.scan(view, scan, &mut self.removals);
 
@@ -62,6 +63,7 @@ impl ScaleDown {
             requests.extend((self.consolidator).search(view, scan, removals, &pauses, &waiting));
         }
         self.publish_timers(view, scan);
+        self.deletion_costs.publish(view, scan);
         self.problems = zone_cost::problems(view, scan);
         self.problems.extend(self.due.problems());
         self.due.explain(&mut scan.reasons);
@@ -193,7 +195,7 @@ impl ScaleDown {
             false => Urgency::Ordinary,
         };
         self.removals
-            .begin_with(
+            .begin(
                 ctx,
                 scan,
                 managed,

@@ -24,14 +24,15 @@ struct NodeType<'t> {
     price: f64,
 }
 
-/// One cost for each option. `None` if the pending pods each need a node of their own, as the price
-/// for those alone then decides.
+/// One cost for each option. `None` if the pending pods each need a node of their own, or if a node
+/// is paid for already, as the price for those pods alone then decides.
 pub(super) fn of(view: View<'_, '_>, options: &[&ExpansionOption]) -> Option<Vec<Option<f64>>> {
     let served = options.iter().flat_map(|option| &option.assignments);
     let served: Vec<&Pod> = served
         .map(|it| view.pod_groups[it.pod_group].sample())
         .collect();
-    if served.iter().all(|pod| needs_own_node(pod)) {
+    let is_prepaid = |it: &&ExpansionOption| view.state.groups[it.group].prepaid(view.ctx) > 0;
+    if served.iter().all(|pod| needs_own_node(pod)) || options.iter().any(is_prepaid) {
         return None;
     }
     let types: Vec<_> = options.iter().map(|it| node_type(view, it)).collect();

@@ -56,7 +56,7 @@ pub(super) fn assign(
         .collect();
     let all: Vec<PodGroupIndex> = (0..pod_groups.len()).collect();
     let mut new = Vec::new();
-    if pod_groups.iter().any(|pods| pods.unbound.is_some()) {
+    if pod_groups.iter().any(|pods| pods.is_refused_by_scheduler()) {
         new.extend(
             present
                 .iter()
@@ -64,7 +64,7 @@ pub(super) fn assign(
         );
     }
     for &index in &all {
-        let nodes = if pod_groups[index].unbound.is_some() {
+        let nodes = if pod_groups[index].is_refused_by_scheduler() {
             &new
         } else {
             &present

@@ -224,7 +224,7 @@ impl<'e, 'a> Expansion<'e, 'a> {
                 pods: assignments.iter().map(|assignment| assignment.count).sum(),
                 requested,
                 node_size: group.templates.size.clone(),
-                price: group.templates.price,
+                price: group.price_of_next(view.ctx, packing.nodes.len() as u32),
             },
             assignments,
         })

@@ -112,6 +112,13 @@ impl<'a> PodGroup<'a> {
             .saturating_add(requests.memory().millis() / (4 << 30))
     }
 
+    /// Whether only a node that its scheduler has not seen yet can help. While a pod waits for its
+    /// victims the scheduler goes on trying every node, and preempts nobody else.
+    pub fn is_refused_by_scheduler(&self) -> bool {
+        self.unbound.is_some()
+            || (self.pods.iter()).all(|pod| matches!(pod.placement, Placement::Nominated(_)))
+    }
+
     /// Whether another pod can make a node fit it.
     pub fn minds_peers(&self) -> bool {
         let spec = &self.sample().spec;

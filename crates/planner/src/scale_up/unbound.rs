@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_model::{
-    Hindrance, Name, ObjectKey, Placement, Pod, Refusal, Test, Time, Unmodelled, WaitReason, keys,
+    Hindrance, Name, ObjectKey, Pod, Refusal, Test, Time, Unmodelled, WaitReason, keys,
 };
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -222,12 +222,7 @@ impl Unbound {
             std::iter::repeat_n(is_usable.then_some(node), count as usize)
         });
         for pod in &pods.pods {
-            // A pod that is preempting waits for its own node, unless only there do we not count the victims.
-            let counts = |id: &NodeId| match &pod.placement {
-                Placement::Nominated(name) => *name == sim.node(*id).name,
-                _ => true,
-            };
-            let Some(id) = nodes.next().flatten().filter(counts) else {
+            let Some(id) = nodes.next().flatten() else {
                 if !self.pods.is_empty() {
                     self.pods.remove(&pod.key);
                 }

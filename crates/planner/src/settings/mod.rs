@@ -6,7 +6,7 @@ mod taints;
 use std::{ops::RangeInclusive, time::Duration};
 
 use plimsoll_expanders::Expander;
-use plimsoll_model::{DisruptionBudget, Group, Name, ObjectKey};
+use plimsoll_model::{DisruptionBudget, Group, Name, NodeBudget, ObjectKey};
 pub use scale_down::{BadSetting, ConsolidationSettings, DrainBands, Headroom, ShrinkSettings};
 
 /// The settings for which [`Settings`] has no field. Programs build that struct field by field, so
@@ -20,6 +20,14 @@ pub struct Options {
     pub let_jobs_finish: bool,
     /// `--expander=cluster-cost`, which stands in the chain as [`Expander::Price`].
     pub cluster_cost: bool,
+    /// `--consolidation-move-cost`: the dollars that consolidation charges for each pod that it moves.
+    pub consolidation_move_cost: f64,
+    /// `--consolidation-max-nodes-per-hour` as a share of the cluster. It replaces the count.
+    pub consolidation_pace: Option<NodeBudget>,
+    /// `--surge-before-eviction`
+    pub surge_before_eviction: bool,
+    /// `--set-pod-deletion-cost`
+    pub set_pod_deletion_cost: bool,
     pub replacement: ReplacementSettings,
 }
 

@@ -76,10 +76,16 @@ pub(crate) fn build<'a>(
     let mut counts = states
         .iter()
         .fold(NodeCounts::default(), |sum, group| sum + group.counts);
-    let members = states.iter().flat_map(|group| &group.members);
-    let mut unregistered: Vec<&Instance> = (members.filter(|it| it.phase == Phase::Unregistered))
-        .map(|it| it.instance)
-        .collect();
+    let mut unregistered: Vec<&Instance> = Vec::new();
+    for group in &states {
+        let registrations = &memory[&group.id].registrations;
+        let overdue = group.members.iter().filter(|it| {
+            it.phase == Phase::Unregistered
+                || (registrations.removal_time(it.instance, group, ctx))
+                    .is_some_and(|at| ctx.has_come(at))
+        });
+        unregistered.extend(overdue.map(|it| it.instance));
+    }
     for (id, node) in nodes
         .into_iter()
         .filter(|(_, node)| managed.get(&node.name).is_none())

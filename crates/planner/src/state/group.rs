@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
-use plimsoll_model::{Group, Hindrance, Instance, Name, Resources, Time};
+use plimsoll_model::{Group, Hindrance, Instance, Name, Price, Resources, Time};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use crate::{
+    context::Context,
     member::{Member, Phase},
     report::NodeCounts,
     templates::GroupTemplates,
@@ -98,5 +99,24 @@ impl GroupState<'_> {
     ) -> Option<(NodeId, usize)> {
         let zone = self.next_zone(counts)?;
         Some((self.templates.zones[zone].common.add_to(sim), zone))
+    }
+}
+
+impl GroupState<'_> {
+    /// How many more nodes would land in capacity reservations.
+    pub fn prepaid(&self, ctx: &Context<'_>) -> u32 {
+        let free = (ctx.group_details.get(&self.id)).map_or(0, |it| it.reservations.free);
+        free.saturating_sub(self.upcoming.len() as u32)
+    }
+
+    /// The mean price of its next nodes. A prepaid one keeps a thousandth of its price, so that the
+    /// smaller of two is preferred.
+    pub fn price_of_next(&self, ctx: &Context<'_>, nodes: u32) -> Option<Price> {
+        let (Price(each), nodes) = (self.templates.price?, u64::from(nodes.max(1)));
+        let prepaid = u64::from(self.prepaid(ctx)).min(nodes);
+        let total = (each / 1000).saturating_mul(prepaid);
+        Some(Price(
+            total.saturating_add(each.saturating_mul(nodes - prepaid)) / nodes,
+        ))
     }
 }

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_fake_asg::GroupView;
-use plimsoll_model::{Quantity, Resources, Time};
+use plimsoll_model::Time;
 use serde::Serialize;
 
-use super::kube::Kube;
+use super::{kube::Kube, lower_bound::LowerBound};
 use crate::History;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -18,12 +18,17 @@ pub struct Figures {
     pub node_hours: f64,
     /// In US dollars, at the fake account's prices.
     pub cost: f64,
-    /// What the pods' requests would have cost at the lowest price that any group has for a unit of
-    /// allocatable CPU, or of memory if that comes to more: nothing wasted, and no time to boot.
+    /// The least that the pods' CPU, memory and accelerators could have cost on fractions of the nodes
+    /// that hold them: nothing wasted, and no time to boot.
     pub cost_lower_bound: f64,
     /// Summed over pods.
     pub pod_waiting_seconds: f64,
+    /// DaemonSets' pods included.
     pub evictions: u64,
+    /// Evictions of other pods.
+    pub pods_moved: u64,
+    /// How long the evicted pods of Jobs had run, summed.
+    pub discarded_work_seconds: f64,
     pub aws_calls: u64,
 }
 
@@ -53,27 +58,12 @@ pub(super) struct Meter {
     sampled: usize,
     instances: usize,
     hourly_price: f64,
-    /// The lowest hourly prices of a thousandth of a core and of a byte.
-    unit_prices: [f64; 2],
+    lower_bound: LowerBound,
 }
-
-const MEASURES: [fn(&Resources) -> Quantity; 2] = [Resources::cpu, Resources::memory];
 
 impl Meter {
     pub fn new(history: &History) -> Self {
-        let lowest = |measure: fn(&Resources) -> Quantity| {
-            let template_nodes = history
-                .scene()
-                .groups
-                .values()
-                .flat_map(|group| group.template_nodes.iter());
-            let prices = template_nodes
-                .map(|it| it.hourly_price / measure(&it.node.allocatable).millis() as f64);
-            prices
-                .filter(|price| price.is_finite())
-                .reduce(f64::min)
-                .unwrap_or(0.0)
-        };
+        let groups = history.scene().groups.values();
         Self {
             figures: Figures::default(),
             series: Vec::new(),
@@ -82,7 +72,7 @@ impl Meter {
             sampled: 0,
             instances: 0,
             hourly_price: 0.0,
-            unit_prices: MEASURES.map(lowest),
+            lower_bound: LowerBound::new(groups.flat_map(|it| it.template_nodes.iter())),
         }
     }
 
@@ -96,7 +86,7 @@ impl Meter {
     }
 
     /// Accounts for the time up to `now`, through which nothing has changed.
-    pub fn run_until(&mut self, now: Time, kube: &Kube) {
+    pub fn run_until(&mut self, now: Time, kube: &mut Kube) {
         let elapsed = now.since(self.until);
         if elapsed.is_zero() {
             return;
@@ -104,13 +94,10 @@ impl Meter {
         self.sample(kube);
         self.until = now;
         let hours = elapsed.div_duration_f64(Duration::from_hours(1));
-        let bounds = MEASURES
-            .iter()
-            .zip(self.unit_prices)
-            .map(|(measure, price)| measure(kube.requested()).millis() as f64 * price);
+        let least = (self.lower_bound).after(std::mem::take(&mut kube.demand_changes));
         self.figures.node_hours += self.instances as f64 * hours;
         self.figures.cost += self.hourly_price * hours;
-        self.figures.cost_lower_bound += bounds.fold(0.0, f64::max) * hours;
+        self.figures.cost_lower_bound += least * hours;
         self.figures.pod_waiting_seconds += kube.pending_pods() as f64 * elapsed.as_secs_f64();
     }
 
@@ -120,6 +107,8 @@ impl Meter {
         let figures = Figures {
             seconds: self.until.since(self.origin).as_secs_f64(),
             evictions: scene.ends.values().map(|ends| ends.evicted).sum(),
+            pods_moved: kube.pods_moved,
+            discarded_work_seconds: kube.work_discarded.as_secs_f64(),
             aws_calls: scene.calls.values().sum(),
             ..self.figures.clone()
         };

@@ -4,6 +4,7 @@
 mod api;
 mod kube;
 mod lease;
+mod lower_bound;
 mod meter;
 mod player;
 mod process;

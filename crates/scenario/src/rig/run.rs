@@ -53,13 +53,14 @@ impl fmt::Display for Figures {
         let time = |seconds: f64| GoDuration(Duration::from_secs(seconds.round() as u64));
         write!(
             f,
-            "{} of cluster time: {:.2} node-hours for ${:.2} (lower bound ${:.2}); pods waited {} in all; {} evicted",
+            "{} of cluster time: {:.2} node-hours for ${:.2} (lower bound ${:.2}); pods waited {} in all; {} evicted, {} of them workload pods",
             time(self.seconds),
             self.node_hours,
             self.cost,
             self.cost_lower_bound,
             time(self.pod_waiting_seconds),
-            self.evictions
+            self.evictions,
+            self.pods_moved
         )
     }
 }

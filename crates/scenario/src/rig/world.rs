@@ -101,7 +101,7 @@ impl World {
 
 impl State {
     fn catch_up(&mut self, now: Time, cloud: &FakeCloud) {
-        self.meter.run_until(now, &self.kube);
+        self.meter.run_until(now, &mut self.kube);
         self.kube.now = now;
         for entry in cloud.journal_from(self.journal_read) {
             self.journal_read += 1;

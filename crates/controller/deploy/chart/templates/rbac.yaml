@@ -12,6 +12,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
     verbs: [list, watch]
+  {{- if .Values.rbac.updatePods }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, update]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

@@ -8,6 +8,8 @@ use plimsoll_model::{GroupId, Time};
 use crate::{context::doubled, scale_down::View, stored::v1, writes::GroupWrites};
 
 const HOUR: Duration = Duration::from_hours(1);
+/// Nodes an hour, however few a share of the cluster comes to.
+const SLOWEST_PACE: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_mins(30);
 const LONGEST_PAUSE: Duration = Duration::from_hours(16);
 
@@ -30,11 +32,19 @@ impl ConsolidationLimits {
         self.paused_until.take_if(|until| ctx.has_come(*until));
         self.adding_to.take_if(|group| {
             (state.index_of(group)).is_none_or(|index| {
-                state.groups[index].upcoming.is_empty() && writes.is_settled(index)
+                let group = &state.groups[index];
+                // A node that has just come shows as idle only once it has been looked at.
+                let mut nodes = group.members.iter().filter_map(|it| it.node);
+                group.upcoming.is_empty()
+                    && writes.is_settled(index)
+                    && !nodes.any(|(id, _)| state.not_yet_usable.contains(&id))
             })
         });
-        let hourly = ctx.settings.shrink.consolidation.max_nodes_per_hour as usize;
-        let allowance = hourly.saturating_sub(self.drains.len());
+        let hourly = match ctx.options.consolidation_pace {
+            Some(share) => share.of(state.counts.registered()).max(SLOWEST_PACE),
+            None => ctx.settings.shrink.consolidation.max_nodes_per_hour,
+        };
+        let allowance = (hourly as usize).saturating_sub(self.drains.len());
         (allowance > 0 && self.paused_until.is_none() && self.adding_to.is_none())
             .then_some(allowance)
     }

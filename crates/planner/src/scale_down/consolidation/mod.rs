@@ -4,6 +4,7 @@
 //! could is one that does not go as planned, and each of those makes Plimsoll wait longer.
 
 mod limits;
+mod moves;
 mod search;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -12,6 +13,7 @@ use plimsoll_model::{KeepReason, Name, Time};
 
 use self::{
     limits::ConsolidationLimits,
+    moves::Moves,
     search::{ConsolidationOption, Cursor, Search, Target},
 };
 use super::{
@@ -24,7 +26,7 @@ use super::{
 };
 use crate::{
     member::Phase,
-    plan::{GrowCause, RemovalCause},
+    plan::{GrowCause, Notice, RemovalCause},
     state::NodeRequest,
 };
 
@@ -35,6 +37,7 @@ const NODE_REST: Duration = Duration::from_hours(6);
 #[derive(Default)]
 pub(super) struct Consolidator {
     pub limits: ConsolidationLimits,
+    moves: Moves,
     current: Option<Replacement>,
     resting: BTreeMap<Name, Time>,
     searched: Option<Time>,
@@ -60,19 +63,29 @@ impl Consolidator {
         let (now, before) = (view.ctx.now, current.drains_begun());
         let ending = current.advance(view, scan, removals);
         self.limits.drained(current.drains_begun() - before, now);
-        if matches!(ending, Some(Ending::ScaleUpFailed | Ending::Abandoned(_))) {
+        if matches!(ending, Some(Ending::ScaleUpFailed | Ending::Abandoned(..))) {
             // The nodes that it added show as idle only in a later scan.
             self.searched = Some(now);
         }
-        match ending {
+        let mut nodes = current.waiting().to_vec();
+        let why = match ending {
             None => return,
-            Some(Ending::Completed) => self.limits.completed(),
-            Some(Ending::PodsLeftPending) => self.limits.left_pods_pending(now),
-            Some(Ending::ScaleUpFailed) => {}
-            Some(Ending::Abandoned(nodes)) => {
-                (self.resting).extend(nodes.into_iter().map(|node| (node, now + NODE_REST)));
+            Some(Ending::Completed) => {
+                self.limits.completed();
+                None
             }
-        }
+            Some(Ending::PodsLeftPending) => {
+                self.limits.left_pods_pending(now);
+                Some("pods that it moved found no room".to_owned())
+            }
+            Some(Ending::ScaleUpFailed) => Some("its new nodes did not come".to_owned()),
+            Some(Ending::Abandoned(left, reason)) => {
+                (self.resting).extend(left.iter().map(|node| (node.clone(), now + NODE_REST)));
+                nodes = left;
+                Some(reason.to_string())
+            }
+        };
+        (scan.out.notices).extend(why.map(|why| Notice::ConsolidationAbandoned { nodes, why }));
         self.current = None;
     }
 
@@ -97,6 +110,7 @@ impl Consolidator {
             return None;
         }
         self.searched = Some(ctx.now);
+        self.moves.expire(ctx.now);
         let candidates = self.candidates(view, scan, removals, pauses);
 
         let (checkpoint, before) = (scan.sim.checkpoint(), scan.simulated.clone());
@@ -161,6 +175,7 @@ impl Consolidator {
                 let candidate = Candidate::new(ctx, scan, managed, share, &removals.backoff);
                 candidates.extend(candidate.ok().filter(|Candidate { pods, .. }| {
                     pods.finishing.is_empty()
+                        && self.moves.allow(ctx, &pods.moving)
                         && !pods.moving.iter().any(|pod| drainability::loses_work(pod))
                 }));
             }
@@ -180,6 +195,9 @@ impl Consolidator {
             .iter()
             .map(|managed| managed.name().as_str())
             .collect();
+        for managed in &option.old {
+            self.moves.note(scan.sim.pods_on(managed.id), view.ctx.now);
+        }
         let request = match option.target {
             Target::Nothing | Target::Idle(_) => None,
             Target::New { group, nodes } => Some(NodeRequest {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use plimsoll_model::{Pod, Price};
+use plimsoll_model::{Pod, Price, Time};
 
 use crate::{
     context::Context,
@@ -19,13 +19,16 @@ const MAX_OLD_NODES: usize = 5;
 const MAX_NEW_NODES: u32 = 3;
 /// How many idle nodes are tried as replacements, cheapest first.
 const MAX_IDLE_TRIED: usize = 5;
+/// The fewest and the most hours over which a move must pay for itself.
+const SAVING_LASTS: (f64, f64) = (0.25, 24.0);
 
 /// What takes over the work that other nodes have no room for.
 #[derive(Clone, Copy)]
 pub(super) enum Target<'a> {
     Nothing,
-    /// A node that would otherwise go as unneeded, such as one that the cloud delivered late.
-    Idle(ManagedNode<'a>),
+    /// Nodes of one group that would otherwise go as unneeded, such as those that the cloud delivered
+    /// late or an earlier leader added.
+    Idle([Option<ManagedNode<'a>>; MAX_NEW_NODES as usize]),
     New {
         group: GroupIndex,
         nodes: u32,
@@ -37,11 +40,17 @@ pub(super) struct ConsolidationOption<'a> {
     pub target: Target<'a>,
     old_price: u64,
     new_price: u64,
+    /// What moving the pods costs, spread over the hours that the saving is expected to last.
+    charge: u64,
 }
 
 impl ConsolidationOption<'_> {
     fn saving(&self) -> u64 {
         self.old_price.saturating_sub(self.new_price)
+    }
+
+    fn net_saving(&self) -> u64 {
+        self.saving().saturating_sub(self.charge)
     }
 
     /// Removing a node outright beats any replacement.
@@ -50,14 +59,14 @@ impl ConsolidationOption<'_> {
     }
 
     fn is_worthwhile(&self, ctx: &Context<'_>) -> bool {
-        let enough =
-            self.saving() > 0 && self.saved_share() >= ctx.settings.shrink.consolidation.min_saving;
+        let enough = self.net_saving() > 0
+            && self.saved_share() >= ctx.settings.shrink.consolidation.min_saving;
         !self.old.is_empty() && (self.is_free() || enough)
     }
 
     /// Of equal savings, the one that drains fewest nodes is better.
     fn merit(&self) -> impl Ord + use<> {
-        (self.saving(), Reverse(self.old.len()))
+        (self.net_saving(), Reverse(self.old.len()))
     }
 
     /// The saving as a share of the old nodes' price.
@@ -148,18 +157,23 @@ impl<'a> Search<'a> {
     }
 
     fn targets(&self, view: View<'_, 'a>, writes: &GroupWrites) -> Vec<(Target<'a>, u64)> {
-        let priced = self
-            .idle
-            .iter()
-            .filter_map(|managed| Some((Target::Idle(*managed), price(view, managed)?.0)));
         let mut all = vec![(Target::Nothing, 0)];
-        all.extend(priced.take(MAX_IDLE_TRIED));
+        for (place, first) in self.idle.iter().enumerate().take(MAX_IDLE_TRIED) {
+            let alike =
+                (self.idle[place..].iter()).filter(|it| it.group_index == first.group_index);
+            let priced = alike.map_while(|it| Some((*it, price(view, it)?.0)));
+            let (mut nodes, mut total) = ([None; MAX_NEW_NODES as usize], 0u64);
+            for (slot, (managed, price)) in (0..nodes.len()).zip(priced) {
+                (nodes[slot], total) = (Some(managed), total.saturating_add(price));
+                all.push((Target::Idle(nodes), total));
+            }
+        }
         for (index, group) in view.state.groups.iter().enumerate() {
             let quiet =
                 writes.is_idle(index) && group.upcoming.is_empty() && !group.conditions.replacing;
-            let Some(price) = group.templates.price.filter(|_| quiet) else {
+            if !quiet || group.templates.price.is_none() {
                 continue;
-            };
+            }
             // An idle node of the group is tried instead of buying its twin.
             let room = writes
                 .room(view.ctx, view.state, index)
@@ -179,7 +193,8 @@ impl<'a> Search<'a> {
                         group: index,
                         nodes,
                     },
-                    price.0.saturating_mul(nodes.into()),
+                    (group.price_of_next(view.ctx, nodes))
+                        .map_or(0, |it| it.0.saturating_mul(nodes.into())),
                 ));
             }
         }
@@ -204,6 +219,7 @@ impl<'a> Search<'a> {
             target,
             old_price: 0,
             new_price,
+            charge: 0,
         };
         // Without a replacement to share, nothing is gained by moving several nodes at once.
         let at_most = if target_group.is_some() {
@@ -216,7 +232,12 @@ impl<'a> Search<'a> {
                 break;
             }
             simulated.minimums.settle(managed);
-            if target_group.is_none_or(|group| may_move(view, managed, group))
+            let (old_price, charge) = (
+                price(view, managed),
+                charge(view.ctx, managed, &pods.moving),
+            );
+            if old_price.is_none_or(|price| price.0 > charge)
+                && target_group.is_none_or(|group| may_move(view, managed, group))
                 && keeps_zone_spread(view, managed, &pods.moving, target)
                 && simulated.minimums.check(managed).is_ok()
                 && simulated.budgets.check(&pods.moving).is_ok()
@@ -227,9 +248,9 @@ impl<'a> Search<'a> {
             {
                 simulated.minimums.take(managed);
                 option.old.push(*managed);
-                option.old_price = option
-                    .old_price
-                    .saturating_add(price(view, managed).unwrap_or_default().0);
+                option.old_price =
+                    (option.old_price).saturating_add(old_price.unwrap_or_default().0);
+                option.charge = option.charge.saturating_add(charge);
             }
         }
         self.work += simulated.destinations.work;
@@ -238,7 +259,20 @@ impl<'a> Search<'a> {
     }
 }
 
+/// A saving is expected to last as long again as the node's pods have stayed as they are.
+fn charge(ctx: &Context<'_>, managed: &ManagedNode<'_>, moving: &[&Pod]) -> u64 {
+    let changed = (moving.iter().map(|pod| pod.created)).fold(managed.node.created, Time::max);
+    let hours =
+        (ctx.now.since(changed).as_secs_f64() / 3600.0).clamp(SAVING_LASTS.0, SAVING_LASTS.1);
+    (ctx.options.consolidation_move_cost * 1e6 * moving.len() as f64 / hours) as u64
+}
+
+/// What removing the node saves.
 fn price(view: View<'_, '_>, managed: &ManagedNode<'_>) -> Option<Price> {
+    let details = view.ctx.group_details.get(&managed.group.id);
+    if details.is_some_and(|it| it.reservations.used > 0) {
+        return Some(Price(0));
+    }
     view.state.groups[managed.group_index]
         .templates
         .price_of(managed.instance.machine_type.as_ref())
@@ -253,9 +287,9 @@ fn open<'a>(
 ) -> Option<GroupIndex> {
     match target {
         Target::Nothing => None,
-        Target::Idle(managed) => {
-            simulated.destinations.offer(managed.id);
-            Some(managed.group_index)
+        Target::Idle(nodes) => {
+            (nodes.iter().flatten()).for_each(|it| simulated.destinations.offer(it.id));
+            nodes[0].map(|it| it.group_index)
         }
         Target::New { group, nodes } => {
             let mut zone_counts = scan.writes.zone_counts(group).to_vec();
@@ -302,7 +336,7 @@ fn keeps_zone_spread(
     !minds_zones
         || match target {
             Target::Nothing => view.state.nodes.iter().all(is_in_zone),
-            Target::Idle(idle) => is_in_zone(idle),
+            Target::Idle(nodes) => nodes.into_iter().flatten().all(is_in_zone),
             Target::New { group, .. } => {
                 (view.state.groups[group].templates.zones.iter()).all(|it| it.name.as_ref() == zone)
             }

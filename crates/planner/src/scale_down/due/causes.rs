@@ -2,12 +2,18 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use plimsoll_model::{Interruption, Name, ReplacementCause, Time, keys};
+use plimsoll_model::{Effect, Interruption, Name, NodeEdit, ReplacementCause, Taint, Time, keys};
 
-use crate::{context::Context, member::Phase, scale_down::View, state::ManagedNode};
+use crate::{context::Context, member::Phase, plan::Action, scale_down::View, state::ManagedNode};
 
 /// Nodes that were added together expire over this share of `--max-node-age`.
 const JITTER: f64 = 0.1;
+/// The values of [`keys::INTERRUPTION_TAINT`].
+const NOTICE_VALUES: [(Interruption, &str); 3] = [
+    (Interruption::Spot, "spot"),
+    (Interruption::Rebalance, "rebalance"),
+    (Interruption::Maintenance, "maintenance"),
+];
 
 #[derive(Clone, Copy)]
 pub(super) struct Due<'a> {
@@ -123,16 +129,37 @@ fn lost_at(managed: &ManagedNode<'_>) -> Option<Time> {
 
 pub(super) fn notice(ctx: &Context<'_>, managed: &ManagedNode<'_>) -> Option<Interruption> {
     let node = managed.node;
-    if !ctx.options.replacement.interrupted || node.taints.is_empty() {
+    if !ctx.options.replacement.interrupted {
         return None;
     }
     let details = ctx.group_details.get(&managed.group.id)?;
-    let reboots = (details.reboot_label).is_some_and(|key| node.labels.value(key).is_some());
+    let reboots = || (details.reboot_label).is_some_and(|key| node.labels.value(key).is_some());
     (details.interruption_taints.iter())
         .filter(|(key, _)| node.taint(key).is_some())
         .map(|(_, notice)| *notice)
-        .filter(|notice| !(reboots && *notice == Interruption::Maintenance))
+        .filter(|notice| !(*notice == Interruption::Maintenance && reboots()))
+        .chain(details.notices.get(&managed.instance.id).copied())
+        .chain(kept_notice(managed))
         .min()
+}
+
+fn kept_notice(managed: &ManagedNode<'_>) -> Option<Interruption> {
+    let value = &managed.node.taint(keys::INTERRUPTION_TAINT)?.value;
+    let known = NOTICE_VALUES.iter().find(|(_, name)| value == name);
+    known.map(|(notice, _)| *notice)
+}
+
+/// The edit that keeps the provider's notice on the Node, for the scheduler and the next leader.
+pub(super) fn keep_notice(ctx: &Context<'_>, managed: &ManagedNode<'_>) -> Option<Action> {
+    let details = ctx.group_details.get(&managed.group.id)?;
+    let notice = (details.notices.get(&managed.instance.id))
+        .filter(|notice| kept_notice(managed).is_none_or(|kept| kept > **notice))?;
+    let (_, value) = NOTICE_VALUES.iter().find(|(it, _)| it == notice)?;
+    let taint = Taint::new(keys::INTERRUPTION_TAINT, value, Effect::NoSchedule);
+    Some(Action::EditNode {
+        node: managed.name().clone(),
+        edits: vec![NodeEdit::AddTaint(taint)],
+    })
 }
 
 fn expiry(ctx: &Context<'_>, managed: &ManagedNode<'_>) -> Option<Time> {

@@ -145,7 +145,7 @@ impl DueNodes {
             ReplacementCause::Outdated => RemovalCause::Outdated,
             _ => RemovalCause::Expired,
         };
-        removals.begin_with(view.ctx, scan, managed, pods, (cause, urgency))?;
+        removals.begin(view.ctx, scan, managed, pods, (cause, urgency))?;
         if due.cause == ReplacementCause::Unhealthy {
             self.last_repair = Some(view.ctx.now);
         }

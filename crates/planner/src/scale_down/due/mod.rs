@@ -146,6 +146,9 @@ impl DueNodes {
             return Vec::new();
         }
         let due = self.causes.find(view);
+        let noticed = due.iter().filter(|it| it.notice.is_some());
+        (scan.out.actions)
+            .extend(noticed.filter_map(|it| causes::keep_notice(view.ctx, &it.managed)));
         let slowed = self.slowed.take().filter(|_| self.causes.unhealthy() > 0);
         self.slowed = self.many_unhealthy(view).or(slowed);
         let status = |due: &Due<'_>| Status {
@@ -173,7 +176,9 @@ impl DueNodes {
         for managed in view.state.nodes.iter() {
             let is_surplus = member::is_empty(scan.sim, managed.id)
                 && pass.is_surplus(managed.group_index, managed.instance.zone.as_ref());
-            if is_surplus || managed.node.taint(keys::UNHEALTHY_CONDITION).is_some() {
+            let is_failing = managed.node.taint(keys::UNHEALTHY_CONDITION).is_some()
+                || (self.nodes.get(managed.name())).is_some_and(|it| it.notice.is_some());
+            if is_surplus || is_failing {
                 scan.simulated.destinations.close(managed.id);
             }
         }

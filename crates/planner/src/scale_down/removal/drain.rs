@@ -6,6 +6,7 @@ use plimsoll_model::{Pod, PodRole, SafeToEvict, Time, Uid};
 
 use plimsoll_simulator::Simulation;
 
+use super::release::{self, Release};
 use crate::{
     context::{Context, OVERTIME, Output},
     plan::{Action, Outcome},
@@ -26,14 +27,17 @@ enum Eviction {
 /// The eviction of a node's workload, band by band.
 pub(super) struct Drain {
     evictions: BTreeMap<Uid, Eviction>,
+    /// `None` where there is no time to start new pods first.
+    releases: Option<BTreeMap<Uid, Release>>,
     /// Refusals are retried for a set time from this.
     progressed: Time,
 }
 
 impl Drain {
-    pub fn new(now: Time) -> Self {
+    pub fn new(now: Time, may_surge: bool) -> Self {
         Self {
             evictions: BTreeMap::new(),
+            releases: may_surge.then(BTreeMap::new),
             progressed: now,
         }
     }
@@ -74,10 +78,23 @@ impl Drain {
                 .filter(|pod| Some(band(pod)) == lowest)
         };
         // Larger pods go first, as they did in the simulation: small ones would scatter and spoil their room.
-        let unsettled = in_band()
-            .find(|pod| !matches!(self.evictions.get(&pod.uid), Some(Eviction::Accepted(_))));
+        let unsettled = in_band().find(|pod| {
+            !matches!(self.evictions.get(&pod.uid), Some(Eviction::Accepted(_)))
+                && !release::is_released(pod)
+        });
         let smallest = unsettled.map(drainability::size).unwrap_or_default();
         for pod in in_band().take_while(|pod| drainability::size(pod) >= smallest) {
+            if let Some(releases) = &mut self.releases
+                && !self.evictions.contains_key(&pod.uid)
+                && release::surges(ctx, pod)
+            {
+                let release = releases.entry(pod.uid.clone());
+                let release = release.or_insert_with(|| Release::begin(ctx, out, pod));
+                if !release.is_over(ctx, pod)? {
+                    self.progressed = now;
+                    continue;
+                }
+            }
             let due = match self.evictions.get(&pod.uid) {
                 None => {
                     self.progressed = now;

@@ -4,6 +4,7 @@ mod backoff;
 mod drain;
 pub(super) mod marks;
 mod pauses;
+pub(super) mod release;
 mod steps;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use self::{
     backoff::rest_until,
     drain::PATIENCE,
     pauses::Recent,
+    release::Strays,
     steps::{Call, Halt, NodeRemoval, Step, TERMINATION_TIMEOUT},
 };
 use super::{Scan, View, drainability::PodsToMove, eligibility, simulate::Urgency};
@@ -35,6 +37,7 @@ pub(super) struct Removals {
     futile_drains: BTreeMap<Name, u32>,
     pub backoff: WorkloadBackoff,
     recent: Recent,
+    strays: Strays,
 }
 
 impl Removals {
@@ -100,17 +103,6 @@ impl Removals {
 
     /// Begins to remove a node, if it can go beside those already going.
     pub fn begin<'a>(
-        &mut self,
-        ctx: &Context<'a>,
-        scan: &mut Scan<'_, 'a>,
-        managed: &ManagedNode<'a>,
-        pods: &PodsToMove<'a>,
-        cause: RemovalCause,
-    ) -> Result<(), KeepReason> {
-        self.begin_with(ctx, scan, managed, pods, (cause, Urgency::Ordinary))
-    }
-
-    pub fn begin_with<'a>(
         &mut self,
         ctx: &Context<'a>,
         scan: &mut Scan<'_, 'a>,
@@ -235,14 +227,25 @@ impl Removals {
                 .ok()
                 .filter(|_| resumable);
             let resumed = pods.is_some_and(|pods| {
-                self.begin(ctx, scan, &managed, &pods, cause(&managed, &pods))
-                    .is_ok()
+                self.begin(
+                    ctx,
+                    scan,
+                    &managed,
+                    &pods,
+                    (cause(&managed, &pods), Urgency::Ordinary),
+                )
+                .is_ok()
             });
             // Until reads can be trusted, the last leader may have ended the instance.
             if !resumed && scan.writes.is_settled(managed.group_index) {
                 self.clean_up(ctx, scan.out, node);
             }
         }
+    }
+
+    pub fn collect_released_pods(&mut self, ctx: &Context<'_>, out: &mut Output) {
+        let is_active = |node: &Name| self.by_node.get(node).is_some_and(NodeRemoval::is_active);
+        self.strays.collect(ctx, out, is_active);
     }
 
     fn clean_up(&mut self, ctx: &Context<'_>, out: &mut Output, node: &Node) {

@@ -9,7 +9,7 @@ use plimsoll_model::{
 
 use super::{
     drain::{DaemonStop, Drain, PATIENCE, RETRY},
-    marks,
+    marks, release,
 };
 use crate::{
     context::{Context, Output},
@@ -247,9 +247,10 @@ impl NodeRemoval {
         if tainting && self.urgency < Urgency::Imminent {
             simulated.budgets.check(&pods.moving)?;
         }
-        let (evicted, waiting): (Vec<&Pod>, Vec<&Pod>) = pods
-            .moving
-            .iter()
+        // A released pod's successor exists, and has room of its own.
+        self.disrupted |= pods.moving.iter().any(|pod| release::is_released(pod));
+        let (evicted, waiting): (Vec<&Pod>, Vec<&Pod>) = (pods.moving.iter())
+            .filter(|pod| !release::is_released(pod))
             .partition(|pod| matches!(&self.step, Step::Draining(drain) if drain.has_evicted(pod)));
         simulated.vacate(sim, managed, &waiting, self.urgency)?;
         if self.removal == Removal::Shrink {
@@ -300,7 +301,7 @@ impl NodeRemoval {
                 .then_some(Step::AwaitingJobs),
             Step::AwaitingJobs => (self.urgency >= Urgency::Dead
                 || !pods.has_jobs_to_wait_for(ctx))
-            .then(|| Step::Draining(Drain::new(now))),
+            .then(|| Step::Draining(Drain::new(now, self.urgency < Urgency::Dead))),
             Step::Draining(drain) => {
                 drain
                     .advance(ctx, scan.out, managed, pods)

@@ -1,12 +1,14 @@
 //! How much disruption each workload can still take.
 
+use std::rc::Rc;
+
 use plimsoll_model::{
     Blocker, Budget, Cluster, ClusterDetails, KeepReason, Labels, Name, ObjectKey, Owner,
-    OwnerKind, Pod, SafeToEvict,
+    OwnerKind, Pod, SafeToEvict, Uid,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::context::Context;
+use crate::{context::Context, scale_down::removal::release};
 
 #[derive(Clone, Copy)]
 enum Cover<'a> {
@@ -24,6 +26,8 @@ pub(crate) struct RemainingBudgets<'a> {
     claimed: FxHashMap<&'a ObjectKey, u32>,
     /// Ready replicas that no drain has claimed. Empty unless sole replicas are spared.
     ready: FxHashMap<&'a Owner, u32>,
+    /// The pods that go only once another is Ready, and so take nothing from anything.
+    surging: Rc<FxHashSet<&'a Uid>>,
 }
 
 impl<'a> RemainingBudgets<'a> {
@@ -34,7 +38,10 @@ impl<'a> RemainingBudgets<'a> {
                 *ready.entry(owner).or_default() += 1;
             }
         }
+        let pods = (ctx.cluster.pods.values()).take_while(|_| ctx.options.surge_before_eviction);
+        let surging = pods.filter(|pod| release::surges(ctx, pod));
         Self {
+            surging: Rc::new(surging.map(|pod| &pod.uid).collect()),
             cluster: ctx.cluster,
             details: ctx.cluster_details,
             covers: FxHashMap::default(),
@@ -51,6 +58,7 @@ impl<'a> RemainingBudgets<'a> {
     /// The budget that the pod's eviction takes a disruption from.
     fn guard(&mut self, pod: &'a Pod) -> Cover<'a> {
         match self.cover(pod) {
+            Cover::One(..) if self.surging.contains(&pod.uid) => Cover::None,
             Cover::One(key, _)
                 if !pod.ready && self.details.budgets_evicting_unready.contains(key) =>
             {
@@ -121,6 +129,7 @@ impl<'a> RemainingBudgets<'a> {
                 serving(pod).and_then(|owner| self.ready.get_key_value(owner))
                 && count(&mut replicas, *owner) >= *ready
                 && pod.policy.safe_to_evict != Some(SafeToEvict::Yes)
+                && !self.surging.contains(&pod.uid)
             {
                 return blocked(Blocker::SoleReplica);
             }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use plimsoll_cluster::ApiError;
-use plimsoll_model::{Budget, ObjectKey, Pod, Uid};
+use plimsoll_model::{Budget, ObjectKey, OwnerKind, Pod, PodRole, Uid};
 use serde_json::{Value, json};
 
 use super::Kube;
@@ -45,6 +45,16 @@ impl Kube {
                 )));
             }
             _ => {}
+        }
+        let is_job = (pod.policy.owner.as_ref()).is_some_and(|it| it.kind == OwnerKind::Job);
+        self.pods_moved += u64::from(pod.policy.role == PodRole::Workload);
+        if let Some(bound) = self
+            .processes
+            .get(key)
+            .and_then(|it| it.bound)
+            .filter(|_| is_job)
+        {
+            self.work_discarded += self.now.since(bound);
         }
         self.record(Event::Evicted(key.clone()));
         self.delete_pod(key, Some(grace));

@@ -16,7 +16,7 @@ use std::{
 };
 
 use plimsoll_cluster::{Change, Kind, Object, Source};
-use plimsoll_model::{Cluster, Name, ObjectKey, Resources, Time, Uid};
+use plimsoll_model::{Cluster, Interned, Name, ObjectKey, PodSpec, Time, Uid};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -52,8 +52,12 @@ pub(crate) struct Kube {
     stirred: BTreeSet<WorkloadName>,
     processes: BTreeMap<ObjectKey, Process>,
     pending: BTreeSet<ObjectKey>,
-    /// What all pods but those of DaemonSets ask for.
-    requested: Resources,
+    /// The pods other than DaemonSets' that have come (1) or gone (-1), until the meter takes them.
+    pub demand_changes: Vec<(Interned<PodSpec>, i32)>,
+    /// Evictions of such pods.
+    pub pods_moved: u64,
+    /// How long the Jobs' pods among them had run.
+    pub work_discarded: Duration,
     late_bindings: VecDeque<LateBinding>,
 }
 
@@ -93,7 +97,9 @@ impl Kube {
             stirred: BTreeSet::new(),
             processes: BTreeMap::new(),
             pending: BTreeSet::new(),
-            requested: Resources::default(),
+            demand_changes: Vec::new(),
+            pods_moved: 0,
+            work_discarded: Duration::ZERO,
             late_bindings: VecDeque::new(),
         }
     }
@@ -104,10 +110,6 @@ impl Kube {
 
     pub fn pending_pods(&self) -> usize {
         self.pending.len()
-    }
-
-    pub fn requested(&self) -> &Resources {
-        &self.requested
     }
 
     pub fn record(&mut self, event: Event) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plimsoll_cluster::{Change, Kind, Object};
 use plimsoll_fake_asg::PodBehaviour;
-use plimsoll_model::{Name, ObjectKey, Placement, Pod, PodRole, Uid};
+use plimsoll_model::{Name, ObjectKey, Placement, Pod, PodEdit, PodRole, Time, Uid, keys};
 
 use super::{Kube, Timer};
 use crate::{WorkloadName, history::Event};
@@ -17,6 +17,8 @@ pub(super) struct Process {
     /// In order of creation.
     pub serial: u64,
     pub behaviour: PodBehaviour,
+    pub deletion_cost: Option<i32>,
+    pub bound: Option<Time>,
 }
 
 impl Kube {
@@ -25,7 +27,7 @@ impl Kube {
         pod.created = self.now;
         let (key, node) = (pod.key.clone(), pod.node().cloned());
         if pod.policy.role == PodRole::Workload {
-            self.requested.add(&pod.spec.requests);
+            self.demand_changes.push((pod.spec.clone(), 1));
         }
         if let Some(workload) = self.workloads.get_mut(&process.workload) {
             workload.pods.insert(key.clone());
@@ -47,12 +49,37 @@ impl Kube {
         self.stir_workload_of(key);
     }
 
+    /// `None` if there is no such pod.
+    pub fn edit_pod(&mut self, key: &ObjectKey, uid: &Uid, edit: &PodEdit) -> Option<()> {
+        self.cluster().pods.get(key).filter(|pod| pod.uid == *uid)?;
+        let (from, to) = match edit {
+            PodEdit::Release { .. } => (keys::POD_TEMPLATE_HASH, keys::RELEASED_LABEL),
+            PodEdit::Restore => (keys::RELEASED_LABEL, keys::POD_TEMPLATE_HASH),
+            PodEdit::SetDeletionCost(cost) => {
+                (self.processes.get_mut(key)?.deletion_cost).get_or_insert(*cost);
+                return Some(());
+            }
+            _ => return None,
+        };
+        self.change_pod(key, |pod| {
+            let labels = pod.labels.iter().map(|(key, value)| {
+                let key = if key == from { to } else { key.as_str() };
+                (Name::new(key), value.clone())
+            });
+            pod.labels = labels.collect();
+        });
+        Some(())
+    }
+
     pub(super) fn bind(&mut self, key: &ObjectKey, node: &Name) {
         let (Some(process), Some(pod)) = (self.processes.get(key), self.cluster().pods.get(key))
         else {
             return;
         };
         let (behaviour, uid) = (process.behaviour, pod.uid.clone());
+        self.processes
+            .entry(key.clone())
+            .and_modify(|it| it.bound = Some(self.now));
         self.provision_for(key, node);
         self.pending.remove(key);
         let starts = self.hosts.get_mut(node).is_some_and(|host| {
@@ -111,7 +138,7 @@ impl Kube {
             host.pods.remove(key);
         }
         if pod.policy.role == PodRole::Workload {
-            self.requested.add_times(&pod.spec.requests, -1);
+            self.demand_changes.push((pod.spec.clone(), -1));
         }
         self.pending.remove(key);
         self.commit(Change::Delete(Kind::Pod, key.clone()));

@@ -8,7 +8,7 @@ use std::{
 use plimsoll_model::{Name, ObjectKey, Pod};
 use plimsoll_simulator::daemon_pod_spec;
 
-use super::{Kube, Workload, WorkloadKind};
+use super::{Kube, Workload, WorkloadKind, is_orphan};
 use crate::WorkloadName;
 
 #[derive(Default)]
@@ -24,6 +24,7 @@ struct Member<'k> {
     pod: &'k Pod,
     current: bool,
     serial: u64,
+    deletion_cost: i32,
 }
 
 impl Kube {
@@ -49,9 +50,10 @@ impl Kube {
                 pod,
                 current: process.revision == workload.revision,
                 serial: process.serial,
+                deletion_cost: process.deletion_cost.unwrap_or(0),
             })
         });
-        let members: Vec<_> = members.collect();
+        let members: Vec<_> = members.filter(|it| !is_orphan(it.pod)).collect();
         let size = workload.size as usize;
         match workload.kind {
             WorkloadKind::Once if workload.made == 0 => Moves {
@@ -106,8 +108,8 @@ fn keys<'k>(members: impl IntoIterator<Item = Member<'k>>) -> Vec<ObjectKey> {
         .collect()
 }
 
-/// As a ReplicaSet does it: pending pods go first, then unready ones, then the newest from
-/// whichever node has most.
+/// As a ReplicaSet does it: pending pods go first, then unready ones, then those of least
+/// deletion cost, then the newest from whichever node has most.
 fn resize(mut pods: Vec<Member<'_>>, size: usize) -> Moves {
     if pods.len() <= size {
         return Moves {
@@ -119,13 +121,21 @@ fn resize(mut pods: Vec<Member<'_>>, size: usize) -> Moves {
     for member in &pods {
         *crowding.entry(member.pod.node()).or_default() += 1;
     }
-    pods.sort_by_cached_key(|Member { pod, serial, .. }| {
-        (
-            pod.node().is_some(),
-            pod.ready,
-            Reverse((crowding[&pod.node()], *serial)),
-        )
-    });
+    pods.sort_by_cached_key(
+        |Member {
+             pod,
+             serial,
+             deletion_cost,
+             ..
+         }| {
+            (
+                pod.node().is_some(),
+                pod.ready,
+                *deletion_cost,
+                Reverse((crowding[&pod.node()], *serial)),
+            )
+        },
+    );
     pods.truncate(pods.len() - size);
     Moves {
         delete: keys(pods),

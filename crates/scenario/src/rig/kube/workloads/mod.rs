@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use plimsoll_cluster::{Change, Kind, convert};
 use plimsoll_fake_asg::PodBehaviour;
-use plimsoll_model::{Name, ObjectKey, Placement, Pod};
+use plimsoll_model::{Name, ObjectKey, Placement, Pod, keys};
 use serde_json::{Value, json};
 
 use super::{Kube, pods::Process};
@@ -142,9 +142,19 @@ impl Kube {
             }
             Some((kind, key)) => {
                 let replicas = (kind != Kind::Job).then_some(size);
+                let strategy = &object["spec"]["strategy"];
+                let surges = strategy["type"] != "Recreate"
+                    && ![json!(0), json!("0%")].contains(&strategy["rollingUpdate"]["maxSurge"]);
+                let most = size.saturating_add(if surges { size.div_ceil(4) } else { 0 });
+                let annotations = (object["kind"] == "Deployment").then(|| {
+                    json!({
+                        "deployment.kubernetes.io/desired-replicas": size.to_string(),
+                        "deployment.kubernetes.io/max-replicas": most.to_string(),
+                    })
+                });
                 self.put_json(&json!({
                     "kind": kind.name(),
-                    "metadata": {"namespace": key.namespace.as_str(), "name": &*key.name},
+                    "metadata": {"namespace": key.namespace.as_str(), "name": &*key.name, "annotations": annotations},
                     "spec": {"replicas": replicas, "template": workload.template.object},
                 }));
             }
@@ -165,7 +175,14 @@ impl Kube {
             self.commit(Change::Delete(kind, key));
         }
         for pod in &workload.pods {
-            self.delete_pod(pod, None);
+            if !self
+                .cluster()
+                .pods
+                .get(pod)
+                .is_some_and(|pod| is_orphan(pod))
+            {
+                self.delete_pod(pod, None);
+            }
         }
     }
 
@@ -272,6 +289,11 @@ impl Kube {
             revision: workload.revision,
             serial,
             behaviour: workload.template.behaviour,
+            deletion_cost: workload.template.object["metadata"]["annotations"]
+                [keys::POD_DELETION_COST]
+                .as_str()
+                .and_then(|cost| cost.parse().ok()),
+            bound: None,
         };
         if let Some(node) = node {
             pod.placement = Placement::Bound(node);
@@ -283,6 +305,12 @@ impl Kube {
         }
         self.create_pod(pod, process);
     }
+}
+
+/// Whether a Deployment's pod has lost the label that its ReplicaSet selects it by.
+fn is_orphan(pod: &Pod) -> bool {
+    pod.labels.value(keys::RELEASED_LABEL).is_some()
+        && pod.labels.value(keys::POD_TEMPLATE_HASH).is_none()
 }
 
 impl Template {
