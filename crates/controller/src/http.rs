@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        HeaderMap, StatusCode,
+        header::{ACCEPT, CONTENT_TYPE},
+    },
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -85,7 +88,7 @@ pub fn probes(monitor: Monitor, registry: Registry) -> Router {
         )
         .route(
             "/metrics",
-            get(move || std::future::ready(metrics(&registry))),
+            get(move |headers| std::future::ready(metrics(&registry, &headers))),
         )
 }
 
@@ -96,9 +99,18 @@ fn health(monitor: &Monitor) -> Response {
     }
 }
 
-fn metrics(registry: &Registry) -> Response {
+fn metrics(registry: &Registry, headers: &HeaderMap) -> Response {
+    let accepts = |kind| {
+        let mut values = headers.get_all(ACCEPT).iter();
+        values.any(|it| it.to_str().is_ok_and(|it| it.contains(kind)))
+    };
     let mut text = String::new();
     match encode(&mut text, registry) {
+        Ok(()) if accepts("text/plain") && !accepts("application/openmetrics-text") => (
+            [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            crate::metrics::classic(&text),
+        )
+            .into_response(),
         Ok(()) => (
             [(
                 CONTENT_TYPE,

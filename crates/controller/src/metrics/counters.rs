@@ -1,9 +1,16 @@
 //! Counters and histograms, fed by the driver's records.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use plimsoll_driver::{Milestone, Observer, Record, failure_reason};
-use plimsoll_model::{GroupId, Time, WriteError, keys::NVIDIA_GPU};
+use plimsoll_model::{
+    ClusterLimit, GroupId, Hindrance, KeepReason, Name, Time, WaitReason, WriteError,
+    keys::{CPU, NVIDIA_GPU},
+};
 use plimsoll_planner::{Action, Notice, Outcome, RemovalCause};
 use plimsoll_provider::Provider;
 use prometheus_client::{
@@ -11,7 +18,7 @@ use prometheus_client::{
         counter::Counter,
         family::Family,
         gauge::Gauge,
-        histogram::{Histogram, exponential_buckets},
+        histogram::{Histogram, exponential_buckets, exponential_buckets_range},
     },
     registry::Registry,
 };
@@ -22,6 +29,20 @@ type Counters = Family<Labels, Counter>;
 
 const CLOUD_ERROR: &str = "cloudProviderError";
 const API_ERROR: &str = "apiCallError";
+/// Cluster Autoscaler has these too, though nothing here is counted under them.
+const OTHER_ERRORS: [&str; 5] = [
+    "internalError",
+    "transientError",
+    "configurationError",
+    "nodeGroupDoesNotExistError",
+    "unexpectedScaleDownStateError",
+];
+const LIMITS: [&str; 2] = ["CpuResourceLimit", "MemoryResourceLimit"];
+/// These only rise, but in OpenMetrics a counter's name would have to end in `_total`.
+pub(super) const UNSUFFIXED: [&str; 2] = [
+    "cluster_autoscaler_old_unregistered_nodes_removed_count",
+    "cluster_autoscaler_skipped_scale_events_count",
+];
 
 pub struct MetricsRecorder {
     provider: Arc<dyn Provider>,
@@ -31,8 +52,11 @@ pub struct MetricsRecorder {
     failed_scale_ups: Counters,
     failed_creations: Counters,
     evicted: Counters,
-    /// It only rises, but a counter's name would have to end in `_total`.
     unregistered_removed: Gauge,
+    skipped: Family<Labels, Gauge>,
+    /// When each unneeded node is due to go.
+    due: Mutex<BTreeMap<Name, Time>>,
+    removal_latency: Family<Labels, Histogram>,
     prediction_misses: Counters,
     comparisons: Counters,
     planning: Family<Labels, Histogram>,
@@ -51,10 +75,17 @@ impl MetricsRecorder {
             failed_creations: Counters::default(),
             evicted: Counters::default(),
             unregistered_removed: Gauge::default(),
+            skipped: Family::default(),
+            due: Mutex::default(),
+            removal_latency: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(1.0, 1.5, 19))
+            }),
             prediction_misses: Counters::default(),
             comparisons: Counters::default(),
             planning: Family::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.001, 2.0, 16))
+                // Most decisions take less than Cluster Autoscaler's first bucket.
+                let own = exponential_buckets(0.001, 2.0, 7);
+                Histogram::new(own.chain(exponential_buckets_range(0.1, 1800.0, 150)))
             }),
             to_purchase: Histogram::new(exponential_buckets(0.5, 2.0, 13)),
             to_bound: Histogram::new([
@@ -69,13 +100,24 @@ impl MetricsRecorder {
     fn start_at_zero(&self) {
         let add = |counters: &Counters, labels: Labels| counters.get_or_create(&labels).inc_by(0);
         add(&self.scaled_up, gpu_labels(None, "", ""));
-        for kind in [CLOUD_ERROR, API_ERROR] {
+        for (direction, reason) in ["up", "down"]
+            .into_iter()
+            .flat_map(|it| LIMITS.map(|limit| (it, limit)))
+        {
+            self.skip(direction, reason, 0);
+        }
+        for kind in [CLOUD_ERROR, API_ERROR].into_iter().chain(OTHER_ERRORS) {
             add(&self.errors, labels([("type", kind)]));
         }
         for reason in ["empty", "underutilized", "unready"] {
             add(&self.scaled_down, gpu_labels(Some(reason), "", ""));
         }
-        for reason in [CLOUD_ERROR, "timeout", "placeholder-cannot-be-fulfilled"] {
+        for reason in [
+            CLOUD_ERROR,
+            API_ERROR,
+            "timeout",
+            "placeholder-cannot-be-fulfilled",
+        ] {
             add(&self.failed_scale_ups, gpu_labels(Some(reason), "", ""));
             add(&self.failed_creations, labels([("reason", reason)]));
         }
@@ -152,7 +194,17 @@ impl MetricsRecorder {
             self.planning.clone(),
         );
         registry.register(
-            "cluster_autoscaler_old_unregistered_nodes_removed_count",
+            "cluster_autoscaler_node_removal_latency_seconds",
+            "From a node being due to go until its instance is terminated",
+            self.removal_latency.clone(),
+        );
+        registry.register(
+            UNSUFFIXED[1],
+            "Times that a limit on cores or memory held pods or a node",
+            self.skipped.clone(),
+        );
+        registry.register(
+            UNSUFFIXED[0],
             "Instances ended for never registering",
             self.unregistered_removed.clone(),
         );
@@ -225,13 +277,76 @@ impl MetricsRecorder {
         }
     }
 
+    fn skip(&self, direction: &str, reason: &str, count: i64) {
+        let labels = labels([("direction", direction), ("reason", reason)]);
+        self.skipped.get_or_create(&labels).inc_by(count);
+    }
+
+    fn follow_limits(&self, record: &Record) {
+        match record {
+            Record::Waiting {
+                reason: WaitReason::NoGroupHelps { groups },
+                ..
+            } => {
+                for (limit, name) in [ClusterLimit::Cpu, ClusterLimit::Memory]
+                    .into_iter()
+                    .zip(LIMITS)
+                {
+                    let is_held = groups
+                        .values()
+                        .any(|it| *it == Hindrance::ClusterLimit { limit });
+                    self.skip("up", name, is_held.into());
+                }
+            }
+            Record::Kept {
+                reason: KeepReason::ClusterMinimum { resource },
+                ..
+            } => self.skip("down", LIMITS[usize::from(*resource != CPU)], 1),
+            _ => {}
+        }
+    }
+
+    fn follow_removal(&self, now: Time, record: &Record) {
+        let (Some(node), Ok(mut due)) = (record.node(), self.due.lock()) else {
+            return;
+        };
+        match record {
+            Record::Kept {
+                reason: KeepReason::Unneeded { until, .. } | KeepReason::Unready { until, .. },
+                ..
+            } => {
+                // Nothing tells of a node that is needed again, or that the cloud takes.
+                due.retain(|_, at| now.since(*at) < Duration::from_hours(24));
+                due.insert(node.clone(), *until);
+            }
+            Record::Acted {
+                action: Action::Terminate(it),
+                outcome: Outcome::Resized(_),
+            } => {
+                let was_unneeded = matches!(
+                    it.cause,
+                    RemovalCause::Empty | RemovalCause::Underutilized | RemovalCause::Unready
+                );
+                if let Some(at) = due.remove(node).filter(|_| was_unneeded) {
+                    (self
+                        .removal_latency
+                        .get_or_create(&labels([("deleted", "true")])))
+                    .observe(now.since(at).as_secs_f64());
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn error(&self, kind: &str) {
         count(&self.errors, labels([("type", kind)]), 1);
     }
 }
 
 impl Observer for MetricsRecorder {
-    fn observe(&self, _: Time, record: &Record) {
+    fn observe(&self, now: Time, record: &Record) {
+        self.follow_limits(record);
+        self.follow_removal(now, record);
         match record {
             Record::Acted { action, outcome } => self.acted(action, outcome),
             Record::Noticed(Notice::ScaleUpFailed {

@@ -38,7 +38,7 @@ impl Collector for Gauges {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
         let out = &mut Out(encoder);
         let report = self.monitor.report();
-        process(out)?;
+        super::process::encode(out)?;
         replica(out, &self.monitor, report.as_deref())?;
         limits(out, &self.limits)?;
         // A standby has no report, and leaving its gauges out keeps sums over replicas right.
@@ -58,6 +58,18 @@ impl Collector for Gauges {
         )?;
         pods(out, &report)?;
         kept(out, &report)?;
+        let outdated = self.monitor.groups().into_iter().map(|group| {
+            let old = group.active().filter(|it| !group.launched_as_now(it));
+            (
+                labels([("node_group", group.id.as_str())]),
+                old.count() as f64,
+            )
+        });
+        out.many(
+            "plimsoll_outdated_nodes",
+            "Instances that their group would not launch as they are",
+            outdated,
+        )?;
         out.of_groups(
             "plimsoll_arriving_nodes",
             "Nodes on their way",
@@ -78,10 +90,10 @@ impl Collector for Gauges {
     }
 }
 
-struct Out<'a>(DescriptorEncoder<'a>);
+pub(super) struct Out<'a>(pub DescriptorEncoder<'a>);
 
 impl Out<'_> {
-    fn one(&mut self, name: &str, help: &str, value: impl Into<f64>) -> fmt::Result {
+    pub fn one(&mut self, name: &str, help: &str, value: impl Into<f64>) -> fmt::Result {
         self.0
             .encode_descriptor(name, help, None, MetricType::Gauge)?
             .encode_gauge(&value.into())
@@ -140,43 +152,6 @@ impl Out<'_> {
     }
 }
 
-/// Linux only. Elsewhere these are left out.
-fn process(out: &mut Out<'_>) -> fmt::Result {
-    let read = |file| std::fs::read_to_string(format!("/proc/self/{file}")).unwrap_or_default();
-    let status = read("status");
-    let resident = status.lines().find_map(|line| {
-        line.strip_prefix("VmRSS:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse::<f64>()
-            .ok()
-    });
-    if let Some(kibibytes) = resident {
-        out.one(
-            "process_resident_memory_bytes",
-            "Resident memory",
-            kibibytes * 1024.0,
-        )?;
-    }
-    // After the command's name, the 12th and 13th fields are user and system time in hundredths of a second.
-    if let Some((_, fields)) = read("stat").rsplit_once(") ") {
-        let ticks: f64 = fields
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .filter_map(|field| field.parse::<f64>().ok())
-            .sum();
-        let mut counter = out.0.encode_descriptor(
-            "process_cpu_seconds",
-            "CPU time used",
-            None,
-            MetricType::Counter,
-        )?;
-        counter.encode_counter::<Labels, _, f64>(&(ticks / 100.0), None)?;
-    }
-    Ok(())
-}
-
 fn replica(out: &mut Out<'_>, monitor: &Monitor, report: Option<&Report>) -> fmt::Result {
     out.by(
         "plimsoll_build_info",
@@ -197,11 +172,15 @@ fn replica(out: &mut Out<'_>, monitor: &Monitor, report: Option<&Report>) -> fmt
     let turned = monitor.last_turn().unix_seconds() as f64;
     let activities =
         ["autoscaling", "main", "scaleDown", "scaleUp"].map(|activity| (activity, turned));
+    let succeeded = (
+        "mainSuccessful",
+        monitor.last_success().unix_seconds() as f64,
+    );
     out.by(
         "cluster_autoscaler_last_activity",
         "When the loop last turned",
         "activity",
-        activities,
+        activities.into_iter().chain([succeeded]),
     )?;
     let general = monitor.problems();
     let of_groups = report
@@ -250,7 +229,7 @@ fn limits(out: &mut Out<'_>, limits: &Limits) -> fmt::Result {
 fn cluster(out: &mut Out<'_>, report: &Report) -> fmt::Result {
     let counts = &report.counts;
     let states = [
-        ("ready", counts.ready),
+        ("ready", counts.ready + counts.being_deleted),
         ("unready", counts.unready),
         ("notStarted", counts.not_started),
         ("suspended", counts.suspended),
@@ -356,6 +335,21 @@ fn kept(out: &mut Out<'_>, report: &Report) -> fmt::Result {
         "Nodes, by Cluster Autoscaler's number for why they stay",
         numbered,
     )?;
+    let due = reasons().filter_map(|reason| match reason {
+        KeepReason::DueForReplacement { cause, hold } => {
+            let (cause, hold) = (serde_json::json!(cause), serde_json::json!(hold));
+            Some((
+                labels([("cause", cause.as_str()?), ("hold", hold["kind"].as_str()?)]),
+                1.0,
+            ))
+        }
+        _ => None,
+    });
+    out.many(
+        "plimsoll_nodes_due_for_replacement",
+        "Nodes that wait to be replaced",
+        due,
+    )?;
     out.by(
         "plimsoll_kept_nodes",
         "Nodes, by why they stay",
@@ -389,18 +383,25 @@ fn groups(out: &mut Out<'_>, report: &Report) -> fmt::Result {
         report,
         |group| group.healthy.into(),
     )?;
-    let backoffs = report.groups.iter().map(|group| {
-        let reason = group
-            .backoffs
-            .first()
-            .map(|backoff| failure_reason(&backoff.cause));
-        (
-            labels([
-                ("node_group", group.id.as_str()),
-                ("reason", reason.unwrap_or_default()),
-            ]),
-            reason.is_some().into(),
-        )
+    let backoffs = report.groups.iter().flat_map(|group| {
+        let reason = (group.backoffs.first()).map(|backoff| failure_reason(&backoff.cause));
+        // A series that vanished when its backoff ended would not show as having fallen.
+        let others = [
+            "",
+            "cloudProviderError",
+            "placeholder-cannot-be-fulfilled",
+            "timeout",
+        ];
+        let values = others
+            .map(|it| (it, 0.0))
+            .into_iter()
+            .chain(reason.map(|it| (it, 1.0)));
+        values.map(|(reason, value)| {
+            (
+                labels([("node_group", group.id.as_str()), ("reason", reason)]),
+                value,
+            )
+        })
     });
     out.many(
         "cluster_autoscaler_node_group_backoff_status",

@@ -2,6 +2,7 @@
 
 mod counters;
 mod gauges;
+mod process;
 
 use std::time::Duration;
 
@@ -9,10 +10,7 @@ pub use counters::MetricsRecorder;
 use plimsoll_driver::Monitor;
 use plimsoll_flags::Config;
 use prometheus_client::{
-    metrics::{
-        family::Family,
-        histogram::{Histogram, exponential_buckets},
-    },
+    metrics::{counter::Counter, family::Family, histogram::Histogram},
     registry::Registry,
 };
 
@@ -25,25 +23,63 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
         .collect()
 }
 
-/// How long calls to the cloud take.
+/// How long calls to the cloud take, and what its queue has delivered.
 #[derive(Clone, Debug)]
-pub struct CloudCalls(Family<Labels, Histogram>);
+pub struct CloudCalls {
+    durations: Family<Labels, Histogram>,
+    messages: Family<Labels, Counter>,
+}
 
 impl Default for CloudCalls {
     fn default() -> Self {
-        Self(Family::new_with_constructor(|| {
-            Histogram::new(exponential_buckets(0.025, 2.0, 11))
-        }))
+        Self {
+            durations: Family::new_with_constructor(|| {
+                let tenths = (1..=10).map(|it| f64::from(it) / 10.0);
+                Histogram::new(
+                    [0.05]
+                        .into_iter()
+                        .chain(tenths)
+                        .chain([2.0, 5.0, 10.0, 20.0, 30.0, 60.0]),
+                )
+            }),
+            messages: Family::default(),
+        }
     }
 }
 
+#[cfg_attr(not(feature = "aws"), expect(dead_code))]
 impl CloudCalls {
-    #[cfg_attr(not(feature = "aws"), expect(dead_code))]
     pub fn record(&self, endpoint: &str, status: &str, took: Duration) {
-        self.0
+        let endpoint = match endpoint {
+            "DescribeAutoScalingGroups" => "DescribeAutoScalingGroupsPages",
+            same_in_cluster_autoscaler => same_in_cluster_autoscaler,
+        };
+        self.durations
             .get_or_create(&labels([("endpoint", endpoint), ("status", status)]))
             .observe(took.as_secs_f64());
     }
+
+    pub fn count_messages(&self, outcome: &str, count: u64) {
+        (self.messages.get_or_create(&labels([("outcome", outcome)]))).inc_by(count);
+    }
+}
+
+/// The same series in Prometheus' own text format, which names a counter's family with its suffix.
+pub fn classic(open_metrics: &str) -> String {
+    let counters: Vec<_> = (open_metrics.lines())
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter"))
+        .collect();
+    let convert = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+        ["#", "EOF" | "UNIT", ..] => String::new(),
+        ["#", word, name, rest] if counters.contains(&name) => {
+            format!("# {word} {name}_total {rest}\n")
+        }
+        ["#", "TYPE", name, _] if counters::UNSUFFIXED.contains(&name) => {
+            format!("# TYPE {name} counter\n")
+        }
+        _ => format!("{line}\n"),
+    };
+    open_metrics.lines().map(convert).collect()
 }
 
 pub fn registry(
@@ -57,7 +93,12 @@ pub fn registry(
     registry.register(
         "cluster_autoscaler_aws_request_duration_seconds",
         "How long calls to AWS take",
-        calls.0.clone(),
+        calls.durations.clone(),
+    );
+    registry.register(
+        "plimsoll_interruption_messages",
+        "Messages read from the interruption queue",
+        calls.messages.clone(),
     );
     registry.register_collector(Box::new(gauges::Gauges::new(config, monitor)));
     registry
