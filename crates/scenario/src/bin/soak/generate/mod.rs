@@ -163,6 +163,8 @@ fn flags(draft: &Draft, rng: &mut Rng) -> Vec<String> {
         "priority,least-waste",
     ]);
     flags.push(format!("--expander={expander}"));
+    // Long enough for the cluster to fall quiet between two rolls.
+    let max_age = format!("--max-node-age={}", draft.time(3 * QUIET));
     let optional = [
         (25, "--consolidate"),
         (25, "--balance-similar-node-groups"),
@@ -176,6 +178,11 @@ fn flags(draft: &Draft, rng: &mut Rng) -> Vec<String> {
         (8, "--repair-nodes"),
         (8, "--replace-outdated-nodes"),
         (8, "--let-jobs-finish"),
+        (8, "--replace-interrupted-nodes"),
+        (4, &max_age),
+        (8, "--surge-before-eviction"),
+        (5, "--set-pod-deletion-cost"),
+        (50, "--consolidation-move-cost=0"),
     ];
     flags.extend(
         optional

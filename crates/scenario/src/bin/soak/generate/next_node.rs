@@ -84,6 +84,9 @@ fn late_taint(draft: &mut Draft, rng: &mut Rng) -> Vec<Turn> {
     let pod = Draft::pod_for("reclaimed", json!({"cpu": "3"}), rng);
     draft.add_workload("ci", 0, pod);
     let count = rng.u32(1..=3);
+    if count > 1 {
+        draft.flags.push("--replace-interrupted-nodes".into());
+    }
     let hurt = |defect| json!({"fault": {"hurtNodes": {"group": "reclaimed", "count": count, "defect": defect}}});
     let mut notice = vec![hurt(
         json!({"taint": "aws-node-termination-handler/spot-itn=x:NoSchedule"}),

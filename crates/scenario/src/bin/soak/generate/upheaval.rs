@@ -138,6 +138,7 @@ pub fn boot_defect(rng: &mut Rng) -> Value {
 fn passing_defect(rng: &mut Rng) -> Value {
     match rng.u32(0..100) {
         0..35 => json!({"taint": rng.pick(&[
+            "aws-node-termination-handler/rebalance-recommendation=x:NoSchedule",
             "example.com/unhealthy:NoSchedule",
             "node.kubernetes.io/network-unavailable:NoSchedule",
             "node.cilium.io/agent-not-ready=true:NoSchedule",
