@@ -17,6 +17,10 @@ const MAX_REST: Duration = Duration::from_secs(10);
 /// longer rest stays below the planner's quiet window for a batch of pods.
 const STREAM_REST_FACTOR: u32 = 40;
 const MAX_STREAM_REST: Duration = Duration::from_millis(900);
+/// Over time, pods that keep coming and the planner's own timers get one part in so many of a core,
+const SUSTAINED_REST_FACTOR: u32 = 100;
+/// after a burst of decisions that would have earned this much rest.
+const BURST: Duration = Duration::from_secs(30);
 /// Keeps a far-off time within what an `Instant` can hold.
 const MAX_SLEEP: Duration = Duration::from_hours(24);
 
@@ -24,6 +28,10 @@ pub(crate) struct Debounce {
     wanted: Option<Instant>,
     rested: Instant,
     rested_for_changes: Instant,
+    /// When the decisions so far will have been paid for at the sustained rate.
+    paid: Instant,
+    /// When a decision was first wanted that had to wait for that.
+    put_off: Option<Instant>,
 }
 
 impl Debounce {
@@ -33,6 +41,8 @@ impl Debounce {
             wanted: Some(now),
             rested: now,
             rested_for_changes: now,
+            paid: now,
+            put_off: None,
         }
     }
 
@@ -49,7 +59,31 @@ impl Debounce {
         self.plan_within(rest.max(SOON));
     }
 
+    /// For a change to a pending pod. In a large cluster there is no end of those.
+    pub fn plan_for_pods(&mut self) {
+        let rest = (self.rested_for_changes).saturating_duration_since(Instant::now());
+        self.plan_at_sustained_rate(rest.max(SOON));
+    }
+
+    /// No sooner than `delay`, and at most [`MAX_REST`] later.
+    pub fn plan_at_sustained_rate(&mut self, delay: Duration) {
+        let now = Instant::now();
+        let owed = self.paid.saturating_duration_since(now + BURST);
+        if owed > delay {
+            self.put_off.get_or_insert(now + delay);
+        }
+        self.plan_within(delay.max(owed));
+    }
+
+    /// For how long the decision that is due has been put off.
+    pub fn lateness(&self) -> Duration {
+        self.put_off.map_or(Duration::ZERO, |at| at.elapsed())
+    }
+
     pub fn planned(&mut self, took: Duration) {
+        let (now, cost) = (Instant::now(), (took * SUSTAINED_REST_FACTOR).min(MAX_REST));
+        self.paid = self.paid.clamp(now, now + BURST) + cost;
+        self.put_off = None;
         self.rested_for_changes = Instant::now() + (took * STREAM_REST_FACTOR).min(MAX_STREAM_REST);
         self.wanted = None;
         self.rested = Instant::now() + (took * REST_FACTOR).clamp(SOON, MAX_REST);
@@ -76,6 +110,24 @@ mod tests {
                 Some(Instant::now() + Duration::from_millis(wait))
             );
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn pods_that_never_stop_coming_get_a_hundredth_of_a_core_and_nodes_do_not_wait() {
+        let (mut debounce, mut waits) = (Debounce::at_once(), Vec::new());
+        for _ in 0..30 {
+            debounce.planned(Duration::from_millis(40));
+            debounce.plan_for_pods();
+            let wait = debounce.due().unwrap() - Instant::now();
+            waits.push(wait.as_millis());
+            tokio::time::advance(wait).await;
+        }
+        assert_eq!((waits[0], waits[5], waits[29]), (900, 900, 4000));
+        assert_eq!(debounce.lateness(), Duration::from_millis(3100));
+
+        debounce.planned(Duration::from_millis(40));
+        debounce.plan_for_change();
+        assert_eq!(debounce.due(), Some(Instant::now() + MAX_STREAM_REST));
     }
 
     #[tokio::test(start_paused = true)]

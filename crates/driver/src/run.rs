@@ -248,6 +248,7 @@ impl Driver {
 
     fn take_changes(&mut self, mut first: Option<Change>) {
         let (mut relevance, mut notable) = (Relevance::None, false);
+        let mut of_pods = Relevance::None;
         let (mut come, mut gone) = (Vec::new(), Vec::new());
         let was_stale = self.watches.is_stale();
         self.follow_server_clock();
@@ -264,8 +265,12 @@ impl Driver {
                 _ => true,
             };
             let sign = Sign::of(&change);
+            let most = match &change {
+                Change::Upsert(Kind::Pod, ..) | Change::Delete(Kind::Pod, _) => &mut of_pods,
+                _ => &mut relevance,
+            };
             let effect = self.store.apply(change);
-            relevance = relevance.max(effect);
+            *most = effect.max(*most);
             if let Some(problem) =
                 sign.and_then(|sign| self.watches.note(sign, effect, &*self.ports.api))
             {
@@ -283,14 +288,14 @@ impl Driver {
             self.configure_provider();
             self.publish_cluster_state();
         }
-        match relevance {
-            Relevance::Urgent => {
-                if let Some(session) = &mut self.session {
-                    session.debounce.plan_for_change();
-                }
-            }
-            Relevance::Routine => self.plan_within(self.config.planner.scan_interval),
-            Relevance::None => {}
+        let Some(Session { debounce, .. }) = &mut self.session else {
+            return;
+        };
+        match (relevance, of_pods) {
+            (Relevance::None, Relevance::None) => {}
+            (Relevance::Urgent, _) => debounce.plan_for_change(),
+            (_, Relevance::Urgent) => debounce.plan_for_pods(),
+            _ => debounce.plan_within(self.config.planner.scan_interval),
         }
     }
 

@@ -1,9 +1,8 @@
 //! What one decision is given.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use plimsoll_model::{Cluster, ClusterDetails, Group, GroupDetails, GroupId, Time};
-use std::collections::BTreeMap;
 
 static NO_CLUSTER_DETAILS: ClusterDetails = ClusterDetails::new();
 static NO_GROUP_DETAILS: BTreeMap<GroupId, GroupDetails> = BTreeMap::new();
@@ -26,6 +25,8 @@ pub struct Inputs<'a> {
     pub at_once: bool,
     /// A watch is missing changes, so nothing is drained, terminated or withdrawn.
     pub stale_watch: bool,
+    /// For how long this decision was put off. New pods have had that long to gather.
+    pub late_by: Duration,
 }
 
 impl<'a> Inputs<'a> {
@@ -39,6 +40,7 @@ impl<'a> Inputs<'a> {
             now,
             at_once: false,
             stale_watch: false,
+            late_by: Duration::ZERO,
         }
     }
 }

@@ -94,7 +94,7 @@ impl Planner {
         );
         let out = &mut out;
 
-        let pending = self.batcher.admit(ctx, &self.headroom, inputs.at_once);
+        let pending = self.batcher.admit(ctx, &self.headroom, &inputs);
         let needing_nodes = [&pending.pods[..], &self.scale_down.pods_to_move(ctx)].concat();
         let pods = (&needing_nodes[..], pending.headroom);
         let (state, mut sim) = state::build(ctx, inputs.groups, pods, memory, templates, out);

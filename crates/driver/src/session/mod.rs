@@ -202,6 +202,7 @@ impl Session {
         inputs.group_details = &group_details;
         inputs.groups_unread_since = self.unread_since.take().or(self.read_gap(now));
         inputs.stale_watch = context.stale_watch;
+        inputs.late_by = self.debounce.lateness();
         let decision = self.planner.decide(inputs);
         let Plan {
             actions,
@@ -246,7 +247,7 @@ impl Session {
         self.debounce.planned(took);
         if let Some(wake_at) = wake_at {
             self.debounce
-                .plan_within(wake_at.since(self.ports.clock.now()));
+                .plan_at_sustained_rate(wake_at.since(self.ports.clock.now()));
         }
     }
 

@@ -145,6 +145,20 @@ pub fn zone_spread() -> World {
     world
 }
 
+/// Ten tenths are 5,000 nodes in 200 groups, and 15,000 pods in 2,500 workloads.
+pub fn many_spread_workloads(tenths: usize) -> World {
+    let mut world = busy(500 * tenths, 20 * tenths);
+    for class in 0..250 * tenths as i64 {
+        let name = format!("app-{class}");
+        let spec = PodSpec {
+            spread: spread_over(&name, keys::ZONE),
+            ..sized(200 + class % 17 * 50, 256 + class % 13 * 128)
+        };
+        world.pend(&name, 6, spec);
+    }
+    world
+}
+
 pub fn all_different() -> World {
     let mut world = busy(1000, 6);
     (0..50_000)

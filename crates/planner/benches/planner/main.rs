@@ -119,6 +119,17 @@ fn shrinking(criterion: &mut Criterion) {
 }
 
 fn scaling(criterion: &mut Criterion) {
+    for tenths in [1, 10] {
+        decision(
+            criterion,
+            &format!("{} zone-spread workloads", 250 * tenths),
+            || loads::many_spread_workloads(tenths),
+            |_, report| {
+                println!("\nserved {} pods", pods_served(report));
+                assert!(pods_served(report) >= 1500);
+            },
+        );
+    }
     for nodes in [500, 1000, 2000, 5000] {
         decision(
             criterion,

@@ -9,7 +9,7 @@ use plimsoll_model::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::preemption::Preemptions;
-use crate::{context::Context, report::Reasons, settings::Settings};
+use crate::{context::Context, inputs::Inputs, report::Reasons, settings::Settings};
 
 const QUIET_AFTER_ONE: Duration = Duration::from_millis(400);
 const QUIET_AFTER_MANY: Duration = Duration::from_secs(1);
@@ -49,8 +49,9 @@ impl Batcher {
         &mut self,
         ctx: &Context<'a>,
         headroom: &'a [Pod],
-        at_once: bool,
+        inputs: &Inputs<'_>,
     ) -> Pending<'a> {
+        let at_once = inputs.at_once;
         let (cluster, settings, now) = (ctx.cluster, ctx.settings, ctx.now);
         let mut reasons = Reasons::default();
         let mut slow = self.preemptions.review(ctx, at_once);
@@ -69,10 +70,8 @@ impl Batcher {
         if admitted.len() < self.released.len() {
             self.released = admitted.iter().map(|pod| pod.key.clone()).collect();
         }
-        match self
-            .closing_time(cluster, &new, now)
-            .filter(|until| !at_once && *until > now)
-        {
+        let closing = (!at_once).then(|| self.closing_time(cluster, &new, now - inputs.late_by));
+        match closing.flatten().filter(|until| *until > now) {
             Some(until) => reasons.give(
                 WaitReason::Delayed { until },
                 new.iter().map(|pod| pod.key.clone()),
@@ -96,17 +95,18 @@ impl Batcher {
         }
     }
 
-    fn closing_time(&mut self, cluster: &Cluster, new: &[&Pod], now: Time) -> Option<Time> {
+    /// `came` is when the newest of the pods may have come.
+    fn closing_time(&mut self, cluster: &Cluster, new: &[&Pod], came: Time) -> Option<Time> {
         if new.is_empty() {
             return None;
         }
         let batch = self.batch.get_or_insert(Batch {
-            opened: now,
-            grew: now,
+            opened: came,
+            grew: came,
             pods: 0,
         });
         if new.len() > batch.pods {
-            batch.grew = now;
+            batch.grew = came;
         }
         batch.pods = new.len();
         let quiet = match new.len() {

@@ -3,6 +3,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
+use plimsoll_model::keys;
 use plimsoll_simulator::{NodeId, Simulation};
 
 use super::{View, assignments::Progress, pod_groups::PodGroupIndex, stopping, unbound};
@@ -11,6 +12,9 @@ use crate::{
     state::GroupIndex,
     writes::GroupWrites,
 };
+
+/// For so few it is quicker to try every node than to sort any out.
+const FEW_POD_GROUPS: usize = 8;
 
 /// Pods for which a group's upcoming nodes were added.
 #[derive(Clone, Copy)]
@@ -55,10 +59,11 @@ pub(super) fn assign(
         .filter(|node| !coming.contains(node))
         .collect();
     let all: Vec<PodGroupIndex> = (0..pod_groups.len()).collect();
+    let roomy = with_room(view, sim, &present);
     let mut new = Vec::new();
     if pod_groups.iter().any(|pods| pods.is_refused_by_scheduler()) {
         new.extend(
-            present
+            roomy
                 .iter()
                 .filter(|node| unbound::is_new(view, sim, **node)),
         );
@@ -67,7 +72,7 @@ pub(super) fn assign(
         let nodes = if pod_groups[index].is_refused_by_scheduler() {
             &new
         } else {
-            &present
+            &roomy
         };
         progress.offer(sim, pod_groups, index, nodes.iter().copied());
     }
@@ -84,6 +89,22 @@ pub(super) fn assign(
         nominated: hold_nominated(view, memory, nominated, &mut progress),
     };
     (progress, awaiting)
+}
+
+/// Leaves out the nodes that lack the CPU or the memory for even the smallest of the pods, as most do.
+fn with_room(view: View<'_, '_>, sim: &Simulation<'_>, nodes: &[NodeId]) -> Vec<NodeId> {
+    let mut nodes = nodes.to_vec();
+    if view.pod_groups.len() > FEW_POD_GROUPS {
+        for resource in [keys::CPU, keys::MEMORY] {
+            let requests = view.pod_groups.iter().map(|it| &it.sample().spec.requests);
+            let least = requests.map(|it| it.get(resource)).min();
+            let free = |node: NodeId| {
+                sim.node(node).allocatable.get(resource) - sim.requested(node).get(resource)
+            };
+            nodes.retain(|node| least.is_none_or(|it| it.is_zero() || it <= free(*node)));
+        }
+    }
+    nodes
 }
 
 fn assign_nominated(

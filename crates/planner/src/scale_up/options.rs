@@ -26,14 +26,19 @@ use crate::{
     writes::GroupWrites,
 };
 
+/// Fit checks that the estimates of all groups together may spend on one round of options.
+const ROUND_BUDGET: usize = 1_000_000;
+
 /// One way to grow.
 pub(super) struct ExpansionOption {
     pub group: GroupIndex,
     route: Route,
     pub rank: Rank,
     pub offer: Offer,
-    /// What the new nodes would hold.
+    /// What the new nodes would hold, or if it is `sampled` the first of them.
     pub assignments: Vec<Assignment>,
+    /// Its offer was scaled up from a few nodes.
+    sampled: bool,
 }
 
 #[derive(Default)]
@@ -172,6 +177,9 @@ impl<'e, 'a> Expansion<'e, 'a> {
         route: Route,
     ) -> Option<ExpansionOption> {
         let mut estimates = [self.estimate(view, index, &route)?];
+        let (allowance, each) = (estimates[0].allowance, route.pod_groups.len().max(1));
+        let sample = (ROUND_BUDGET / view.state.groups.len() / each).max(1) as u32;
+        estimates[0].allowance = allowance.min(sample);
         let (before, mut trial) = (self.sim.checkpoint(), self.progress.trial());
         let packing = Packer::new(self.sim, &mut trial, &route.pod_groups).pack(
             view,
@@ -186,10 +194,18 @@ impl<'e, 'a> Expansion<'e, 'a> {
         let first = packing.nodes.first()?;
         let mut assignments = trial.assignments;
         assignments.retain(|assignment| assignment.node >= first.id);
+        let (nodes, pods) = (
+            packing.nodes.len() as u32,
+            assignments.iter().map(|it| it.count).sum::<u32>(),
+        );
+        let sampled = sample < allowance && estimate.allowance == 0;
+        let left: u32 = route.pod_groups.iter().map(|it| trial.left[*it]).sum();
+        let room = estimate.room.min(allowance - sample.min(allowance));
+        let times = 1 + u32::from(sampled) * (left / pods.max(1)).min(room / nodes);
         let mut requested = Resources::default();
         for assignment in &assignments {
             let requests = &view.pod_groups[assignment.pod_group].sample().spec.requests;
-            requested.add_times(requests, assignment.count.into());
+            requested.add_times(requests, (assignment.count * times).into());
         }
         let group = &view.state.groups[index];
         let waiting_since = waiting_since(view, &assignments)?;
@@ -220,13 +236,14 @@ impl<'e, 'a> Expansion<'e, 'a> {
             rank,
             offer: Offer {
                 group: group.id.clone(),
-                nodes: packing.nodes.len() as u32,
-                pods: assignments.iter().map(|assignment| assignment.count).sum(),
+                nodes: nodes * times,
+                pods: pods * times,
                 requested,
                 node_size: group.templates.size.clone(),
-                price: group.price_of_next(view.ctx, packing.nodes.len() as u32),
+                price: group.price_of_next(view.ctx, nodes * times),
             },
             assignments,
+            sampled,
         })
     }
 
@@ -336,10 +353,14 @@ impl ExpansionOption {
         };
         let groups = &view.state.groups;
         let waiting_since = waiting_since(view, &self.assignments);
+        let served: Vec<PodGroupIndex> = match self.sampled {
+            true => self.route.pod_groups.clone(),
+            false => self.assignments.iter().map(|it| it.pod_group).collect(),
+        };
         let takes_them = |index: GroupIndex| {
-            self.assignments.iter().all(|assignment| {
-                feasibility[index].trial(assignment.pod_group).is_none()
-                    && (feasibility[index].certainty(assignment.pod_group))
+            served.iter().all(|&pod_group| {
+                feasibility[index].trial(pod_group).is_none()
+                    && (feasibility[index].certainty(pod_group))
                         .is_some_and(|certainty| certainty <= self.route.certainty)
             })
         };

@@ -119,7 +119,7 @@ pub(super) fn for_unmet(
     let hindrances: Option<Vec<Hindrance>> = (0..feasibility.len())
         .map(|group| {
             let is_trial = feasibility[group].trial(pod_group).is_some();
-            match verdict(group)? {
+            match verdict(group).filter(|_| !expanded.unfinished)? {
                 _ if is_trial && writes.room(view.ctx, view.state, group).is_ok() => Some(
                     expanded
                         .stopped
