@@ -67,6 +67,11 @@ impl Etcd {
         self.call("deleterange", range.to_string()).await.map(drop)
     }
 
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        let range = json!({"key": encoded_key(key)});
+        self.call("deleterange", range.to_string()).await.map(drop)
+    }
+
     /// Forgets all history, so that no watch can resume.
     pub async fn compact(&self) -> Result<()> {
         let marker = json!({"key": BASE64_STANDARD.encode("/bench/compacted")});

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
-    Args,
+    Args, moving,
     objects::{self, Constraint, PENDING},
     process::{Process, Program},
     rig::{Answer, Rig, Session, Size, group_name},
@@ -20,8 +20,9 @@ use super::{
 const SMALL: Size = Size {
     nodes: 6,
     groups: 3,
+    unlike: false,
 };
-const ANSWER_LIMIT: Duration = Duration::from_secs(180);
+pub const ANSWER_LIMIT: Duration = Duration::from_secs(180);
 /// Listing 150,000 pods takes the API server minutes.
 const LIST_LIMIT: Duration = Duration::from_mins(30);
 /// More than half a node, so that each such pod needs one.
@@ -34,6 +35,10 @@ pub enum Experiment {
     Reaction,
     /// In a small cluster: memory while pods come and go
     Churn,
+    /// Memory and CPU while pods that all differ come and go, and then beside 3,000 stuck ones
+    Moving,
+    /// Peak memory at a cold start with 1,000 more pods that carry 200 KB of annotations
+    LargePods,
     /// A cold start under a CPU limit of 100m; needs root
     Throttled,
     /// Memory, CPU and AWS calls while nothing happens
@@ -59,6 +64,7 @@ pub async fn run(
     let large = Size {
         nodes: args.nodes,
         groups: args.groups,
+        unlike: matches!(experiments, [Experiment::Moving | Experiment::LargePods]),
     };
     match experiments {
         [Experiment::Reaction] => reaction(&mut rig.session(SMALL).await?, program, figures).await,
@@ -71,12 +77,24 @@ pub async fn run(
             )
             .await
         }
+        [Experiment::Moving] => {
+            let session = &mut rig.session(large).await?;
+            let process = &mut cold_start(session, program, "unlike pods: ", figures).await?;
+            moving::run(session, process, args.pods_a_second as usize, figures).await
+        }
+        [Experiment::LargePods] => {
+            let session = &mut rig.session(large).await?;
+            for pod in objects::annotated(1000, &session.nodes) {
+                session.rig.etcd.put([pod]).await?;
+            }
+            (cold_start(session, program, "large pods: ", figures).await).map(drop)
+        }
         [Experiment::Throttled] => {
             throttled(&mut rig.session(large).await?, program, figures).await
         }
         _ => {
             let session = &mut rig.session(large).await?;
-            let process = &mut cold_start(session, program, figures).await?;
+            let process = &mut cold_start(session, program, "", figures).await?;
             if experiments.contains(&Experiment::Steady) {
                 steady(session, process, figures).await?;
             }
@@ -91,7 +109,7 @@ pub async fn run(
     }
 }
 
-async fn add_large_pod(session: &Session<'_>, name: &str) -> Result<()> {
+pub async fn add_large_pod(session: &Session<'_>, name: &str) -> Result<()> {
     session
         .rig
         .etcd
@@ -152,13 +170,20 @@ async fn reaction(
 async fn cold_start(
     session: &mut Session<'_>,
     program: &Program,
+    load: &str,
     figures: &mut Column<'_>,
 ) -> Result<Process> {
     add_large_pod(session, "first").await?;
     let mut process = session.start(program, &[], None)?;
     let answer = session.await_purchase(&mut process, 1, LIST_LIMIT).await?;
-    figures.put("cold start to first resize, CPU s", answer.cpu_seconds);
-    figures.put("peak memory after the cold start, MiB", process.peak_mib()?);
+    figures.put(
+        &format!("{load}cold start to first resize, CPU s"),
+        answer.cpu_seconds,
+    );
+    figures.put(
+        &format!("{load}peak memory after the cold start, MiB"),
+        process.peak_mib()?,
+    );
     session.settle().await?;
     Ok(process)
 }

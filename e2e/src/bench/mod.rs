@@ -5,11 +5,13 @@
 
 mod etcd;
 mod experiments;
+mod moving;
 mod objects;
 mod process;
 mod rig;
 mod table;
 mod throttle;
+mod traces;
 
 use std::path::PathBuf;
 
@@ -31,6 +33,11 @@ pub struct Args {
     /// Pods that `churn` creates and deletes
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(20_000..))]
     churn_pods: u32,
+    /// Pods that come, and that go, in each second of `moving`
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=500))]
+    pods_a_second: u32,
+    #[command(flatten)]
+    traces: traces::Args,
     /// The Plimsoll to measure; `cargo xtask bench` builds one if this is not given
     #[arg(long, value_name = "PATH")]
     binary: PathBuf,
@@ -62,6 +69,10 @@ pub async fn run(args: Args) -> Result<bool> {
     }));
     if let Some(missing) = programs.iter().find(|program| !program.path.is_file()) {
         bail!("{} is not a file", missing.path.display());
+    }
+    if args.traces.is_asked_for() {
+        println!("{}", traces::run(&args.traces, &programs)?);
+        return Ok(true);
     }
     let mut experiments = args.experiments.clone();
     if experiments.is_empty() {

@@ -35,9 +35,10 @@ impl Mould {
     }
 
     fn cast(&self, app: &str, index: usize, node: &str) -> Stored {
-        let name = format!("{app}-{index:07}");
+        let (name, number) = (format!("{app}-{index:07}"), format!("{index:07}"));
         let fill = |(place, part)| match (place % 2, part) {
             (1, "name") => name.as_str(),
+            (1, "number") => &number,
             (1, "app") => app,
             (1, "node") => node,
             _ => part,
@@ -159,11 +160,30 @@ fn replica_set(namespace: &str, app: &str, replicas: usize) -> Stored {
     Stored::new("replicasets", &set)
 }
 
+/// Gives each pod of this form its own label and memory request.
+fn make_unlike(pod: &mut Value) {
+    pod["metadata"]["labels"]["instance"] = json!("%name%");
+    pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = json!("10%number%0");
+}
+
+fn unschedulable() -> Value {
+    let verdict = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": LONG_AGO});
+    json!({"phase": "Pending", "conditions": [verdict]})
+}
+
 /// Pods that take all of the nodes' CPU, and their ReplicaSets.
-pub fn residents(nodes: &[String], millicores_per_node: i64) -> impl Iterator<Item = Stored> {
+pub fn residents(
+    nodes: &[String],
+    millicores_per_node: i64,
+    unlike: bool,
+) -> impl Iterator<Item = Stored> {
     let mut spec = spec(millicores_per_node / PODS_PER_NODE as i64);
     spec["nodeName"] = json!("%node%");
-    let mould = Mould::new(RUNNING, &pod(RUNNING, spec, running_status()));
+    let mut pod = pod(RUNNING, spec, running_status());
+    if unlike {
+        make_unlike(&mut pod);
+    }
+    let mould = Mould::new(RUNNING, &pod);
     let (count, app) = (nodes.len() * PODS_PER_NODE, |set: usize| {
         format!("service-{set}")
     });
@@ -196,15 +216,7 @@ pub fn pending(
             spec["topologySpreadConstraints"] = json!([{"labelSelector": selector, "topologyKey": keys::ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]);
         }
     }
-    let verdict = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": LONG_AGO});
-    let mould = Mould::new(
-        PENDING,
-        &pod(
-            PENDING,
-            spec,
-            json!({"phase": "Pending", "conditions": [verdict]}),
-        ),
-    );
+    let mould = Mould::new(PENDING, &pod(PENDING, spec, unschedulable()));
     [replica_set(PENDING, app, count)]
         .into_iter()
         .chain((0..count).map(move |index| mould.cast(app, index, "")))
@@ -239,6 +251,62 @@ pub fn transients(
     })
 }
 
+/// The forms that a pod passes through on a cluster that moves. It requests no CPU, so it fits.
+pub struct Passing([Mould; 2]);
+
+impl Passing {
+    pub fn new() -> Self {
+        let mut bound = spec(0);
+        bound["nodeName"] = json!("%node%");
+        let forms = [(spec(0), unschedulable()), (bound, running_status())];
+        Self(forms.map(|(spec, status)| {
+            let mut pod = pod(PENDING, spec, status);
+            make_unlike(&mut pod);
+            Mould::new(PENDING, &pod)
+        }))
+    }
+
+    pub fn pending(&self, index: usize) -> Stored {
+        self.0[0].cast("passing", index, "")
+    }
+
+    pub fn running(&self, index: usize, nodes: &[String]) -> Stored {
+        self.0[1].cast("passing", index, &nodes[index % nodes.len()])
+    }
+}
+
+/// Pending pods that all differ, and fit no group.
+pub fn stuck(count: usize) -> impl Iterator<Item = Stored> {
+    let mut pod = pod(PENDING, spec(0), unschedulable());
+    pod["spec"]["nodeSelector"] = json!({"pool": "none"});
+    make_unlike(&mut pod);
+    let mould = Mould::new(PENDING, &pod);
+    (0..count).map(move |index| mould.cast("stuck", index, ""))
+}
+
+/// Running pods with 200 KB of annotations each.
+pub fn annotated(count: usize, nodes: &[String]) -> impl Iterator<Item = Stored> {
+    let mut pod = pod(PENDING, spec(0), running_status());
+    pod["spec"]["nodeName"] = json!("%node%");
+    pod["metadata"]["annotations"]["example.com/state"] = json!("0123456789".repeat(20_000));
+    let mould = Mould::new(PENDING, &pod);
+    (0..count).map(move |index| mould.cast("annotated", index, &nodes[index % nodes.len()]))
+}
+
+pub fn daemon_set(index: usize) -> Stored {
+    let (name, mut spec) = (format!("agent-{index}"), spec(10));
+    let labels = json!({"app": name});
+    spec["containers"][0]["image"] = json!(name);
+    spec["containers"][0]["resources"]["requests"]["memory"] = json!("50Mi");
+    let set = json!({
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": name, "namespace": RUNNING, "uid": format!("uid-of-{name}"), "creationTimestamp": LONG_AGO},
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
+    });
+    Stored::new("daemonsets", &set)
+}
+
 pub fn namespace(name: &str) -> Stored {
     let metadata =
         json!({"name": name, "uid": format!("uid-of-{name}"), "creationTimestamp": LONG_AGO});
@@ -263,7 +331,7 @@ mod tests {
 
     #[test]
     fn a_resident_is_about_7_kb_and_thirty_fill_a_node() {
-        let stored = residents(&["n1".into()], 15_000).last().unwrap();
+        let stored = residents(&["n1".into()], 15_000, false).last().unwrap();
         assert!(
             (6500..8000).contains(&stored.json.len()),
             "{} bytes",

@@ -32,6 +32,8 @@ const QUIET: Duration = Duration::from_secs(3);
 pub struct Size {
     pub nodes: u32,
     pub groups: u32,
+    /// No two pods have the same requests or labels.
+    pub unlike: bool,
 }
 
 pub fn group_name(index: u32) -> String {
@@ -121,8 +123,12 @@ impl Rig {
                 .parse()?;
             self.clear_namespace(RUNNING).await?;
             self.etcd
-                .put(objects::residents(&nodes, cpu.millis()))
+                .put(objects::residents(&nodes, cpu.millis(), size.unlike))
                 .await?;
+        }
+        self.etcd.clear("daemonsets").await?;
+        if size.unlike {
+            self.etcd.put((0..10).map(objects::daemon_set)).await?;
         }
         let journal_read = cloud.journal_from(0).len();
         Ok(Session {
@@ -151,7 +157,7 @@ impl Rig {
     }
 }
 
-fn cloud_spec(Size { nodes, groups }: Size) -> Result<CloudSpec> {
+fn cloud_spec(Size { nodes, groups, .. }: Size) -> Result<CloudSpec> {
     let group = |index: u32| {
         let desired = nodes / groups + u32::from(index < nodes % groups);
         let zone = format!("{REGION}{}", ["a", "b", "c"][index as usize % 3]);
