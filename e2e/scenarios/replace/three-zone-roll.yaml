@@ -22,3 +22,11 @@ expect:
   nodes: {apps-1: {present: false}, apps-11: {present: false}, apps-12: {present: false}}
   groups: {apps: {desired: 12, launched: 12..15, highestDesired: ..16, endedByCloud: 0}}
   pods: {web: {running: 36, lost: 0, evicted: ..48}}
+variants:
+  one-below-the-maximum:
+    description: One more node cannot reach every zone.
+    aws: {groups: {apps: {max: 13}}}
+    expect:
+      nodes: {apps-1: {present: false}, apps-2: {present: false}, apps-3: {present: false}, apps-10: {present: false}, apps-11: {present: false}, apps-12: {present: false}}
+      groups: {apps: {desired: 12..13, launched: 12..15, endedByCloud: 0}}
+      pods: {web: {running: 36, lost: 0, evicted: ..48}}

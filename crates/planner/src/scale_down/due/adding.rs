@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use plimsoll_model::{GroupId, KeepReason, LaunchId, Name, ReplacementHold, Time};
+use plimsoll_model::{GroupId, Hindrance, KeepReason, LaunchId, Name, ReplacementHold, Time};
 use plimsoll_simulator::Simulation;
 
 use super::{Candidate, DueNodes, Pass, causes::Due, draining, surge::Surge};
@@ -207,6 +207,23 @@ impl DueNodes {
             (fallbacks(view, own).filter(|group| may_fall_back && writes.can_grow(*group)))
                 .find(|group| add_to(*group).is_ok())
                 .ok_or(hold)
+        });
+        // Too near its maximum to reach the node's zone, the group grows to it and goes on from there.
+        let chosen = chosen.or_else(|hold| {
+            let is_at_max = matches!(
+                hold,
+                ReplacementHold::CannotGrow {
+                    hindrance: Hindrance::AtMax { .. }
+                }
+            );
+            let is_untouched = group.upcoming.is_empty() && surge.added.is_empty();
+            match writes.room(view.ctx, view.state, own) {
+                Ok(room) if is_at_max && is_untouched && room < group.zone_counts.len() as u32 => {
+                    surge.added.insert(own, (room, due.cause));
+                    Ok(own)
+                }
+                _ => Err(hold),
+            }
         });
         match chosen {
             Ok(group) => {

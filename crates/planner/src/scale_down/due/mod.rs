@@ -175,6 +175,7 @@ impl DueNodes {
         };
         for managed in view.state.nodes.iter() {
             let is_surplus = member::is_empty(scan.sim, managed.id)
+                && managed.group.desired < managed.group.max
                 && pass.is_surplus(managed.group_index, managed.instance.zone.as_ref());
             let is_failing = managed.node.taint(keys::UNHEALTHY_CONDITION).is_some()
                 || (self.nodes.get(managed.name())).is_some_and(|it| it.notice.is_some());
