@@ -1,4 +1,5 @@
 mod faults;
+mod figures;
 mod files;
 mod format;
 mod founding;
