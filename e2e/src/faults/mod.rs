@@ -4,6 +4,7 @@
 //! several replicas, signals and the network. Each has a control plane and a fake AWS of its own, and
 //! runs with the default lease timings.
 
+mod credentials;
 mod drains;
 mod leadership;
 mod misled;
@@ -58,6 +59,8 @@ enum Drill {
     StaleWatch,
     /// The machine's clock is ahead through a drain, and jumps while an instance boots
     WrongClock,
+    /// The token is revoked, and the kubeconfig later rewritten with a new one
+    RevokedCredentials,
     /// The leader is paused, and later cut off, while it has a reason to buy
     StaleLeader,
     /// The Lease passes to and from a client-go program, as in a rollout and a rollback
@@ -96,6 +99,7 @@ impl Drill {
             Self::StaleWatch => misled::stale_watch(site).boxed_local(),
             Self::WrongClock => misled::wrong_clock(site).boxed_local(),
             Self::ForeignGroup => misled::foreign_group(site).boxed_local(),
+            Self::RevokedCredentials => credentials::revoked(site).boxed_local(),
             Self::StaleLeader => leadership::stale_leader(site).boxed_local(),
             Self::Handover => leadership::handover(site).boxed_local(),
             Self::KilledInDrain => drains::killed_in_drain(site).boxed_local(),

@@ -41,6 +41,7 @@ pub(super) struct Replica {
     process: RefCell<Daemon>,
     /// Its way to the API server.
     pub line: Relay,
+    pub kubeconfig: PathBuf,
     http: SocketAddr,
     log: PathBuf,
     token: String,
@@ -111,6 +112,7 @@ impl Site {
         let replica = Replica {
             process: Daemon::spawn(&mut command, &log)?.into(),
             line,
+            kubeconfig,
             http,
             log,
             token: config["users"][0]["user"]["token"]

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Config, Kubeconfig, KubeconfigError};
 
 use super::http::describe;
 
@@ -59,7 +59,7 @@ impl ConnectError {
 }
 
 /// The configuration, and where it came from.
-pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, String), ConnectError> {
+pub(super) fn load(options: &ConnectOptions) -> Result<(Config, String), ConnectError> {
     let file = options
         .kubeconfig
         .as_ref()
@@ -68,16 +68,16 @@ pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, String), C
     let pod_only = options.fallback == Fallback::ServiceAccount;
     let listed = env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty() && !pod_only);
     let (mut config, origin) = match (file, server, listed) {
-        (Some(file), ..) => from_files(std::slice::from_ref(file)).await?,
-        (_, Some(url), _) => (from_url(url).await?, "--kubernetes".into()),
+        (Some(file), ..) => from_files(std::slice::from_ref(file))?,
+        (_, Some(url), _) => (from_url(url)?, "--kubernetes".into()),
         (.., Some(paths)) => {
             // As kubectl does, pass over files that are not there, so long as one is.
             let all: Vec<_> = env::split_paths(&paths).collect();
             let present: Vec<_> = all.iter().filter(|path| path.exists()).cloned().collect();
-            from_files(if present.is_empty() { &all } else { &present }).await?
+            from_files(if present.is_empty() { &all } else { &present })?
         }
         _ if pod_only || is_in_cluster() => (in_cluster()?, "the pod's service account".into()),
-        _ => from_files(&[default_file()?]).await?,
+        _ => from_files(&[default_file()?])?,
     };
     // Each caller retries in its own way: a refused eviction or a late renewal must not be repeated.
     config.default_retry = false;
@@ -115,7 +115,7 @@ fn default_file() -> Result<PathBuf, ConnectError> {
         .ok_or_else(|| ConnectError(why.into()))
 }
 
-async fn from_files(files: &[PathBuf]) -> Result<(Config, String), ConnectError> {
+fn from_files(files: &[PathBuf]) -> Result<(Config, String), ConnectError> {
     let mut merged = Kubeconfig::default();
     for file in files {
         merged = Kubeconfig::read_from(file)
@@ -129,13 +129,13 @@ async fn from_files(files: &[PathBuf]) -> Result<(Config, String), ConnectError>
         .map(|file| file.display().to_string())
         .collect();
     let origin = format!("kubeconfig {}", names.join(", "));
-    match Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await {
+    match Config::try_from(merged) {
         Ok(config) => Ok((config, origin)),
         Err(error) => Err(ConnectError::new(&origin, &error)),
     }
 }
 
-async fn from_url(url: &str) -> Result<Config, ConnectError> {
+fn from_url(url: &str) -> Result<Config, ConnectError> {
     let (address, query) = url.split_once('?').unwrap_or((url, ""));
     let option = |name| {
         let mut options = form_urlencoded::parse(query.as_bytes());
@@ -151,7 +151,7 @@ async fn from_url(url: &str) -> Result<Config, ConnectError> {
     let mut config = if switch("inClusterConfig").unwrap_or_else(is_in_cluster) {
         in_cluster()?
     } else if let Some(file) = option("auth") {
-        from_files(&[Path::new(&*file).into()]).await?.0
+        from_files(&[Path::new(&*file).into()])?.0
     } else {
         Config::new(parsed()?)
     };

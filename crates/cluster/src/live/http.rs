@@ -1,14 +1,17 @@
-//! Single calls to the API server: no retries, and none without a time limit.
+//! Single calls to the API server, with credentials that are loaded again when they are refused.
 
 use std::{
     error::Error,
     ops::RangeInclusive,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use bytes::Bytes;
-use http::{Method, Request, StatusCode, header};
+use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use jiff::fmt::rfc2822::DateTimeParser;
 use kube::{Client, client::Body};
@@ -16,15 +19,21 @@ use plimsoll_model::{ClockSkew, GoDuration, Time};
 use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 
-use super::troubles::lock;
+use super::{ConnectError, credentials, retry::Retries, troubles::lock};
 
 const USER_AGENT: &str = concat!("plimsoll/", env!("CARGO_PKG_VERSION"));
 /// How long an ordinary call may take.
 pub(super) const CALL_LIMIT: Duration = Duration::from_secs(15);
+/// The least time between two loads of credentials that refusals cause. A load may run a plugin.
+const RELOAD_GAP: Duration = Duration::from_secs(5);
+/// A server that asks for a longer pause is asked again after this one.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(1);
+
+type Dialed = Result<Client, ConnectError>;
 
 /// Makes clients, and tells all their users when the connections they hold are suspect.
 pub(super) struct Dialer {
-    make_client: Box<dyn Fn() -> kube::Result<Client> + Send + Sync>,
+    make_client: Box<dyn Fn() -> Dialed + Send + Sync>,
     generation: watch::Sender<u64>,
     last_date: Mutex<Option<Dated>>,
 }
@@ -38,9 +47,7 @@ struct Dated {
 }
 
 impl Dialer {
-    pub fn new(
-        make_client: impl Fn() -> kube::Result<Client> + Send + Sync + 'static,
-    ) -> Arc<Self> {
+    pub fn new(make_client: impl Fn() -> Dialed + Send + Sync + 'static) -> Arc<Self> {
         Arc::new(Self {
             make_client: Box::new(make_client),
             generation: watch::Sender::new(0),
@@ -48,7 +55,7 @@ impl Dialer {
         })
     }
 
-    pub fn client(&self) -> kube::Result<Client> {
+    fn client(&self) -> Dialed {
         (self.make_client)()
     }
 
@@ -70,7 +77,14 @@ impl Dialer {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum CallError {
     #[error("{message} (HTTP {})", code.as_u16())]
-    Refused { code: StatusCode, message: String },
+    Refused {
+        code: StatusCode,
+        message: String,
+        retry_after: Option<Duration>,
+    },
+    /// Nothing was sent.
+    #[error("{0}")]
+    NoCredentials(String),
     /// No usable answer came, so a write may or may not have been made.
     #[error("{0}")]
     Unanswered(String),
@@ -87,7 +101,41 @@ impl CallError {
             [] => code.canonical_reason().unwrap_or("refused").into(),
             _ => one_line(&parts.join(" ")),
         };
-        Self::Refused { code, message }
+        let retry_after = status["details"]["retryAfterSeconds"].as_u64();
+        Self::Refused {
+            code,
+            message,
+            retry_after: retry_after.map(Duration::from_secs),
+        }
+    }
+
+    async fn of_response(response: Response<Body>) -> Self {
+        let (head, body) = response.into_parts();
+        let status = match read_all(body).await {
+            Ok(json) => serde_json::from_slice(&json).unwrap_or_default(),
+            Err(error) => return error,
+        };
+        let mut error = Self::refusal(head.status, &status);
+        if let Self::Refused { retry_after, .. } = &mut error {
+            *retry_after = asked_pause(&head.headers).or(*retry_after);
+        }
+        error
+    }
+
+    /// How long the server asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Refused { retry_after, .. } => Some((*retry_after)?.min(LONGEST_RETRY_AFTER)),
+            _ => None,
+        }
+    }
+
+    pub fn is_overload(&self) -> bool {
+        matches!(self, Self::Refused { code, .. } if is_overload(*code))
+    }
+
+    pub fn is_unauthenticated(&self) -> bool {
+        self.is(StatusCode::UNAUTHORIZED) || matches!(self, Self::NoCredentials(_))
     }
 
     pub fn garbled(error: serde_json::Error) -> Self {
@@ -107,16 +155,70 @@ impl CallError {
     }
 }
 
+fn is_overload(code: StatusCode) -> bool {
+    code == StatusCode::TOO_MANY_REQUESTS || code.is_server_error()
+}
+
+/// Like client-go, it reads only the form in seconds.
+fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+    seconds.parse().ok().map(Duration::from_secs)
+}
+
 pub(super) struct Http {
     dialer: Arc<Dialer>,
-    /// With the generation that it belongs to.
-    client: Mutex<(u64, Client)>,
+    held: Arc<tokio::sync::Mutex<Held>>,
+}
+
+struct Held {
+    client: Client,
+    generation: u64,
+    /// Set when this client's credentials or trust have failed.
+    is_refused: Arc<AtomicBool>,
+    reloaded: Option<Instant>,
+    /// Why the last try at a new client failed.
+    failure: Option<ConnectError>,
+}
+
+impl Held {
+    fn is_stale(&self, generation: u64) -> bool {
+        // A certificate from a credential plugin is fetched only when a client is made.
+        let expired = (self.client.valid_until()).is_some_and(|end| end <= jiff::Timestamp::now());
+        let is_due = self.reloaded.is_none_or(|at| at.elapsed() >= RELOAD_GAP);
+        let needs_credentials = expired || self.is_refused.load(Ordering::Relaxed);
+        (is_due && needs_credentials)
+            || (self.generation != generation && (is_due || self.failure.is_none()))
+    }
+
+    fn reload(&mut self, dialer: &Dialer) {
+        let generation = dialer.generation();
+        match dialer.client() {
+            Ok(client) => {
+                (self.client, self.generation) = (client, generation);
+                (self.is_refused, self.failure) = (Arc::default(), None);
+            }
+            Err(error) => {
+                if self.failure.as_ref() != Some(&error) {
+                    tracing::warn!("the credentials could not be loaded again: {error}");
+                }
+                self.failure = Some(error);
+            }
+        }
+        self.reloaded = Some(Instant::now());
+    }
 }
 
 impl Http {
-    pub fn new(dialer: Arc<Dialer>) -> kube::Result<Self> {
+    pub fn new(dialer: Arc<Dialer>) -> Result<Self, ConnectError> {
+        let held = Held {
+            generation: dialer.generation(),
+            client: dialer.client()?,
+            is_refused: Arc::default(),
+            reloaded: None,
+            failure: None,
+        };
         Ok(Self {
-            client: Mutex::new((dialer.generation(), dialer.client()?)),
+            held: Arc::new(held.into()),
             dialer,
         })
     }
@@ -187,20 +289,19 @@ impl Http {
         })
     }
 
-    fn client(&self) -> Client {
-        let (generation, mut held) = (self.dialer.generation(), lock(&self.client));
-        // A certificate from a credential plugin is fetched only when a client is made.
-        let expired = held
-            .1
-            .valid_until()
-            .is_some_and(|end| end <= jiff::Timestamp::now());
-        if expired || held.0 != generation {
-            match self.dialer.client() {
-                Ok(client) => *held = (generation, client),
-                Err(error) => tracing::debug!("keeping the old connections: {}", describe(&error)),
-            }
+    /// The client to use now, and the flag by which to report that it was refused.
+    async fn client(&self) -> Result<(Client, Arc<AtomicBool>), CallError> {
+        let mut held = self.held.clone().lock_owned().await;
+        if held.is_stale(self.dialer.generation()) {
+            let dialer = self.dialer.clone();
+            // A credential plugin blocks, and may take longer than this call may.
+            let reload = tokio::task::spawn_blocking(move || {
+                held.reload(&dialer);
+                held
+            });
+            held = reload.await.map_err(unanswered)?;
         }
-        held.1.clone()
+        Ok((held.client.clone(), held.is_refused.clone()))
     }
 
     async fn send(
@@ -221,11 +322,50 @@ impl Http {
             .header(header::CONTENT_TYPE, content_type)
             .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
             .map_err(unanswered)?;
-        let (client, sent) = (self.client(), Instant::now());
-        let (head, body) = client.send(request).await.map_err(unanswered)?.into_parts();
-        if head.status.is_success() {
+        let response = self.exchange(request).await?;
+        match response.status().is_success() {
+            true => Ok(response.into_body()),
+            false => Err(CallError::of_response(response).await),
+        }
+    }
+
+    /// Sends a request that someone else has built, and repeats it only if it is a read.
+    pub async fn forward(&self, request: Request<Body>) -> Result<Response<Body>, CallError> {
+        let (head, body) = request.into_parts();
+        if head.method != Method::GET {
+            return self.exchange(Request::from_parts(head, body)).await;
+        }
+        let continues = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
+            .any(|(key, value)| key == "continue" && !value.is_empty());
+        let mut retries = Retries::default();
+        loop {
+            let request = Request::from_parts(head.clone(), Body::empty());
+            let error = match self.exchange(request).await {
+                Ok(response) if is_overload(response.status()) => {
+                    CallError::of_response(response).await
+                }
+                Ok(response) => return Ok(response),
+                Err(error) => error,
+            };
+            retries.wait(error, continues).await?;
+        }
+    }
+
+    async fn exchange(&self, request: Request<Body>) -> Result<Response<Body>, CallError> {
+        let (client, is_refused) = self.client().await?;
+        let sent = Instant::now();
+        let response = client.send(request).await.map_err(|error| {
+            if credentials::are_missing(&error) || credentials::failed_handshake(&error) {
+                is_refused.store(true, Ordering::Relaxed);
+            }
+            unanswered(error)
+        })?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            is_refused.store(true, Ordering::Relaxed);
+        }
+        if response.status().is_success() {
             // An error may come from a proxy, which has a clock of its own.
-            let date = head.headers.get(header::DATE);
+            let date = response.headers().get(header::DATE);
             if let Some(Ok(date)) = date.map(|date| DateTimeParser::new().parse_timestamp(date)) {
                 let (date, received) = (date.into(), Instant::now());
                 *lock(&self.dialer.last_date) = Some(Dated {
@@ -234,10 +374,8 @@ impl Http {
                     received,
                 });
             }
-            return Ok(body);
         }
-        let status = serde_json::from_slice(&read_all(body).await?).unwrap_or_default();
-        Err(CallError::refusal(head.status, &status))
+        Ok(response)
     }
 }
 
@@ -255,6 +393,14 @@ async fn read_all(mut body: Body) -> Result<Vec<u8>, CallError> {
 }
 
 fn unanswered(error: impl Error + 'static) -> CallError {
+    match (
+        credentials::are_missing(&error),
+        credentials::explain(&error),
+    ) {
+        (true, why) => return CallError::NoCredentials(why.unwrap_or_else(|| describe(&error))),
+        (false, Some(why)) => return CallError::Unanswered(why),
+        (false, None) => {}
+    }
     // The outer layers say only that a service or client failed.
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     let why = root.last().map(describe).unwrap_or_default();

@@ -24,19 +24,20 @@ impl Rate {
 }
 
 /// A token bucket that serves callers in the order they came.
-pub(super) struct Limiter {
+pub struct Limiter {
     rate: Rate,
     full_at: Mutex<Instant>,
 }
 
 impl Limiter {
-    pub fn new(rate: Rate) -> Self {
+    pub(super) fn new(rate: Rate) -> Self {
         Self {
             rate,
             full_at: Mutex::new(Instant::now()),
         }
     }
 
+    /// Returns when one more call may go.
     pub async fn wait(&self) {
         let now = Instant::now();
         let owed = {

@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use super::http::{CallError, Http, escaped};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{
+    http::{CallError, Http, escaped},
+    retry::Retries,
+};
 use crate::{Change, Source, Store, convert::Page};
 
 /// A few megabytes of ordinary pods.
@@ -27,7 +32,7 @@ pub(super) fn path(source: &Source) -> String {
 
 /// Reads the page that `token` continues with; the first if it is empty. No resource version is
 /// named, so the list is never older than what has been seen before.
-pub(super) async fn page(http: &Http, source: &Source, token: &str) -> Result<Page, CallError> {
+async fn page(http: &Http, source: &Source, token: &str) -> Result<Page, CallError> {
     let mut path = format!("{}limit={PAGE_SIZE}", path(source));
     if !token.is_empty() {
         path = format!("{path}&continue={}", escaped(token));
@@ -36,14 +41,35 @@ pub(super) async fn page(http: &Http, source: &Source, token: &str) -> Result<Pa
     Page::read(source.kind(), &json).map_err(CallError::garbled)
 }
 
+/// Reads a page under one of the `permits`, and again if the server was busy.
+pub(super) async fn patient_page<'p>(
+    http: &Http,
+    source: &Source,
+    token: &str,
+    permits: &'p Semaphore,
+    mut retries: Retries,
+) -> Result<(Page, Option<SemaphorePermit<'p>>), CallError> {
+    loop {
+        let permit = permits.acquire().await.ok();
+        match page(http, source, token).await {
+            Ok(page) => return Ok((page, permit)),
+            Err(error) => {
+                drop(permit);
+                retries.wait(error, !token.is_empty()).await?;
+            }
+        }
+    }
+}
+
 pub(super) async fn into_store(
     http: &Http,
     source: &Source,
     store: &mut Store,
 ) -> Result<(), CallError> {
-    let mut token = String::new();
+    let (mut token, one_at_a_time) = (String::new(), Semaphore::new(1));
     loop {
-        let Page { metadata, changes } = page(http, source, &token).await?;
+        let (Page { metadata, changes }, _) =
+            patient_page(http, source, &token, &one_at_a_time, Retries::default()).await?;
         for change in changes {
             store.apply(change);
         }

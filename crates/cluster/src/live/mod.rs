@@ -2,12 +2,14 @@
 
 mod api;
 mod config;
+mod credentials;
 mod events;
 mod http;
 mod lease;
 mod limiter;
 mod list;
 mod permissions;
+mod retry;
 mod troubles;
 mod watch;
 mod writer;
@@ -20,11 +22,13 @@ use std::sync::Arc;
 pub use api::{Api, ApiOptions};
 pub use config::{ConnectError, ConnectOptions, Fallback};
 pub use lease::{Elected, LeaseOptions, hostname};
+pub use limiter::Limiter;
 pub use permissions::Needs;
 use plimsoll_model::{ObjectKey, Problem};
 use tokio::sync::mpsc;
 
 use self::{
+    credentials::Credentials,
     http::{CallError, Dialer, Http},
     limiter::Rate,
     troubles::Troubles,
@@ -54,14 +58,13 @@ pub struct Connection {
 impl Connection {
     /// Reads the configuration and credentials. It sends nothing.
     pub async fn open(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let (config, origin) = config::load(options).await?;
-        let server = config::address(&config);
-        let dialer = Dialer::new(move || config.clone().try_into());
+        let credentials = Credentials::load(options)?;
+        let server = credentials.server();
+        let dialer = Dialer::new(move || credentials.client());
         Self::over(dialer, server, Rate::new(options.qps, options.burst))
-            .map_err(|error| ConnectError::new(&origin, &error))
     }
 
-    fn over(dialer: Arc<Dialer>, server: String, rate: Rate) -> kube::Result<Self> {
+    fn over(dialer: Arc<Dialer>, server: String, rate: Rate) -> Result<Self, ConnectError> {
         Ok(Self {
             http: Arc::new(Http::new(dialer.clone())?),
             dialer,
@@ -114,11 +117,20 @@ impl Connection {
         Api::new(self, leadership, options)
     }
 
-    /// A plain client with the same credentials. It does not retry, and nothing fences or limits it.
+    /// A plain client whose credentials are renewed as this connection's are. It repeats a read
+    /// that meets an overloaded server, and never a write. Nothing fences or limits it.
     pub fn client(&self) -> Result<kube::Client, ConnectError> {
-        self.dialer
-            .client()
-            .map_err(|error| ConnectError::new("the cluster's credentials", &error))
+        let http = self.http.clone();
+        let service = tower::service_fn(move |request| {
+            let http = http.clone();
+            async move { http.forward(request).await }
+        });
+        Ok(kube::Client::new(service, "default"))
+    }
+
+    /// A further limit of the size that [`ConnectOptions`] gives, for calls by [`Self::client`].
+    pub fn limiter(&self) -> Limiter {
+        Limiter::new(self.rate)
     }
 
     fn unavailable(&self, error: &CallError) -> ReadError {

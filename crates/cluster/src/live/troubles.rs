@@ -1,7 +1,7 @@
 //! What is wrong at present, with each thing logged when it starts and when it ends.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -14,6 +14,8 @@ use crate::{Source, UNAVAILABLE};
 
 /// An API server that has just started refuses everyone until it has read the roles.
 const STARTING_UP: Duration = Duration::from_secs(15);
+/// Time for credentials to be loaded again several times, and for their files to be rewritten.
+const REFUSALS_LAST: Duration = Duration::from_secs(30);
 
 /// Nothing in this crate leaves data half changed under a lock, so poison can be ignored.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -34,7 +36,10 @@ pub(super) struct Troubles {
 
 #[derive(Default)]
 struct State {
-    failing: BTreeSet<Caller>,
+    /// Each with since when it has not been authenticated, if that is why it fails.
+    failing: BTreeMap<Caller, Option<Instant>>,
+    /// Stands from when that has lasted until no caller fails for it.
+    unauthenticated: Option<Problem>,
     /// Stands from the first caller's failure to the last one's recovery.
     outage: Option<Problem>,
     denied: BTreeMap<Permission, Problem>,
@@ -42,6 +47,12 @@ struct State {
 }
 
 impl State {
+    fn note_authentication(&mut self) {
+        if self.failing.values().all(Option::is_none) {
+            self.unauthenticated = None;
+        }
+    }
+
     fn may_be_starting(&self) -> bool {
         self.last_unanswered
             .is_some_and(|at| at.elapsed() < STARTING_UP)
@@ -65,6 +76,7 @@ impl Troubles {
         state
             .denied
             .values()
+            .chain(&state.unauthenticated)
             .chain(&state.outage)
             .cloned()
             .collect()
@@ -77,7 +89,24 @@ impl Troubles {
 
     pub fn failed(&self, caller: &Caller, error: &CallError) {
         let mut state = lock(&self.state);
-        state.failing.insert(caller.clone());
+        let since = state.failing.entry(caller.clone()).or_default();
+        *since = (error.is_unauthenticated()).then(|| since.unwrap_or_else(Instant::now));
+        if since.is_some_and(|since| since.elapsed() >= REFUSALS_LAST) {
+            state.unauthenticated.get_or_insert_with(|| {
+                let problem = Problem {
+                    severity: Severity::Error,
+                    code: "credentials-refused",
+                    message: format!(
+                        "there are no credentials that the API server at {} accepts: {error}",
+                        self.server
+                    ),
+                    fix: "renew the token, certificate or kubeconfig, or mend the credential plugin; no restart is needed".into(),
+                };
+                crate::log_problem(&problem);
+                problem
+            });
+        }
+        state.note_authentication();
         if matches!(error, CallError::Unanswered(_)) {
             state.last_unanswered = Some(Instant::now());
         }
@@ -97,7 +126,8 @@ impl Troubles {
     /// Says whether this caller had been failing.
     pub fn answered(&self, caller: &Caller) -> bool {
         let mut state = lock(&self.state);
-        let was_failing = state.failing.remove(caller);
+        let was_failing = state.failing.remove(caller).is_some();
+        state.note_authentication();
         if state.failing.is_empty() && state.outage.take().is_some() {
             tracing::info!("the API server at {} is available again", self.server);
         }
@@ -119,7 +149,7 @@ impl Troubles {
             }
             Err(error @ CallError::Refused { code, .. })
                 if code.is_server_error() || error.is(http::StatusCode::UNAUTHORIZED) => {}
-            Err(CallError::Unanswered(_)) => {}
+            Err(CallError::Unanswered(_) | CallError::NoCredentials(_)) => {}
             _ => {
                 if state.denied.remove(&permission).is_some() {
                     tracing::info!("now permitted to {permission}");

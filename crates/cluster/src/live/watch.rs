@@ -21,6 +21,7 @@ use tokio::{
 use super::{
     http::{CallError, Http},
     list,
+    retry::Retries,
     troubles::{Caller, Troubles, lock},
 };
 use crate::{Change, Source, convert};
@@ -135,7 +136,8 @@ impl Watcher {
             };
             if let Err(error) = result {
                 let longest = self.recover(&error).await;
-                self.pause(longest).await;
+                let asked = sleep(error.retry_after().unwrap_or_default());
+                tokio::join!(self.pause(longest), asked);
             }
         }
     }
@@ -187,8 +189,13 @@ impl Watcher {
     async fn list(&mut self) -> Result<(), CallError> {
         let mut token = String::new();
         let version = loop {
-            let _in_flight = self.pages.acquire().await;
-            let page = list::page(&self.http, &self.source, &token).await?;
+            let retries = match self.step {
+                // The watch stands still during this list, and has nothing to lose by going on.
+                Step::Relist(_) if token.is_empty() => Retries::none(),
+                _ => Retries::default(),
+            };
+            let (page, _in_flight) =
+                list::patient_page(&self.http, &self.source, &token, &self.pages, retries).await?;
             if token.is_empty() {
                 self.send(Change::ListStarted(self.source.clone())).await;
             }

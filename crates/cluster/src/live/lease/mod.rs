@@ -146,7 +146,7 @@ pub(super) fn spawn(
         Ok(http) => http,
         Err(error) => {
             runtime.shutdown_background();
-            return Err(ConnectError::new(ORIGIN, &error));
+            return Err(error);
         }
     };
     let (elected, stand) = Elected::new(http, troubles, options);

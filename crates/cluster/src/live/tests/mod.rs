@@ -2,6 +2,7 @@
 
 mod config;
 mod lease;
+mod real;
 mod watch;
 mod writes;
 

@@ -337,3 +337,33 @@ async fn asked_to_list_again_it_watches_on_from_that_list_or_else_from_where_it_
     }
     assert_eq!(calls.to("/pods").len(), 6);
 }
+
+#[tokio::test(start_paused = true)]
+async fn refused_credentials_become_an_error_if_they_last() {
+    let renewed = Instant::now() + Duration::from_secs(60);
+    let (connection, _) = serve(move |call| match call.at < renewed {
+        true => refusal(401, "Unauthorized"),
+        false => empty(call),
+    });
+    let errors = || {
+        let mut problems = connection.troubles.problems();
+        problems.retain(|problem| problem.severity == Severity::Error);
+        Vec::from_iter(problems.iter().map(|problem| problem.code))
+    };
+    let (mut changes, mut store) = (connection.watch(Vec::new()), Store::default());
+    follow(&mut changes, &mut store, 29).await;
+    assert!(errors().is_empty());
+    follow(&mut changes, &mut store, 10).await;
+    assert_eq!(errors(), ["credentials-refused"]);
+    follow(&mut changes, &mut store, 32).await;
+    assert!(store.synced() && connection.troubles.problems().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_watch_waits_as_long_as_it_is_asked_to() {
+    let busy = json!({"message": "too many requests", "details": {"retryAfterSeconds": 20}});
+    let (connection, calls) = serve(pods(vec![list(&[], "10", ""), Reply::Json(429, busy)]));
+    follow(&mut connection.watch(Vec::new()), &mut Store::default(), 25).await;
+    let sent = calls.to("/pods");
+    assert_eq!((sent[2].at - sent[1].at).as_secs(), 20);
+}
