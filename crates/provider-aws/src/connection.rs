@@ -20,7 +20,10 @@ use aws_smithy_runtime_api::client::http::{SharedHttpClient, SharedHttpConnector
 use plimsoll_provider::Clock;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
-use crate::cloud_config::{self, Endpoint};
+use crate::{
+    cloud_config::{self, Endpoint},
+    credentials::Chain,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -33,7 +36,7 @@ pub struct Connection {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
-    #[error("no AWS region is set: set AWS_REGION")]
+    #[error("no AWS region is set, and instance metadata gave none over IMDSv2: set AWS_REGION")]
     NoRegion,
     #[error("--cloud-config {path}: {why}")]
     CloudConfig { path: PathBuf, why: String },
@@ -62,6 +65,12 @@ impl Connection {
             )
             .load()
             .await;
+        let config = match config.credentials_provider() {
+            Some(chain) => (config.into_builder())
+                .credentials_provider(SharedCredentialsProvider::new(Chain::new(chain)))
+                .build(),
+            None => config,
+        };
         let region = config
             .region()
             .filter(|region| !region.as_ref().is_empty())

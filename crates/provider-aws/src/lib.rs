@@ -9,6 +9,7 @@ mod balance;
 mod catalog;
 mod cloud_config;
 mod connection;
+mod credentials;
 mod describe;
 mod details;
 mod expectations;

@@ -7,6 +7,7 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use plimsoll_model::WriteError;
 
 use super::Action;
+use crate::credentials::NoCredentials;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -80,7 +81,10 @@ impl Failure {
                 let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
                 let unsent = matches!(error, SdkError::ConstructionFailure(_))
                     || causes().any(precedes_sending);
-                let text: Vec<_> = causes().map(ToString::to_string).collect();
+                let first = causes().position(|cause| cause.is::<NoCredentials>());
+                let text: Vec<_> = (causes().skip(first.unwrap_or(0)))
+                    .map(ToString::to_string)
+                    .collect();
                 (
                     if unsent { Kind::Unsent } else { Kind::Broken },
                     text.join(": "),

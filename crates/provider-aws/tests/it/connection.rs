@@ -3,6 +3,7 @@
 //! The SDK reads the process's environment, so each test runs again as a child with its own.
 
 use std::{
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Stdio,
 };
@@ -10,12 +11,17 @@ use std::{
 use plimsoll_fake_asg::{CloudSpec, FakeCloud};
 use plimsoll_provider::{Clock, Fence, Provider, Scope};
 use plimsoll_provider_aws::{AwsProvider, Connection};
-use tokio::{io::AsyncReadExt, net::TcpListener};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpListener,
+};
 
 use crate::rig::discovering;
 
 const CHILD: &str = "PLIMSOLL_TEST_CHILD";
 const CLOUD_CONFIG: &str = "PLIMSOLL_TEST_CLOUD_CONFIG";
+const TWICE: &str = "PLIMSOLL_TEST_OBSERVE_TWICE";
+const NO_KEYS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "")];
 /// Nothing listens on the discard port.
 const NOWHERE: &str = "http://127.0.0.1:9";
 
@@ -30,7 +36,10 @@ async fn played_the_child() -> bool {
         Ok(connection) => {
             let provider =
                 AwsProvider::new(&connection, discovering(), Clock::System, Fence::closed());
-            let result = provider.observe(Scope::All).await;
+            let mut result = provider.observe(Scope::All).await;
+            if std::env::var_os(TWICE).is_some() {
+                result = provider.observe(Scope::All).await;
+            }
             let predicted = provider
                 .groups()
                 .iter()
@@ -198,4 +207,100 @@ async fn bad_settings_are_named() {
     }
     let printed = child("bad_settings_are_named", &[("AWS_REGION", "")]).await;
     assert!(printed.contains("set AWS_REGION"), "{printed}");
+}
+
+/// Instance metadata on loopback that gives every request this reply, or takes it and stays silent.
+async fn metadata(reply: Option<&'static str>) -> String {
+    let (listener, url) = listen().await;
+    tokio::spawn(async move {
+        let mut held = Vec::new();
+        while let Ok((mut stream, _)) = listener.accept().await {
+            let _ = stream.read(&mut [0; 4096]).await;
+            if let Some(reply) = reply {
+                let _ = stream.write_all(reply.as_bytes()).await;
+            }
+            held.push(stream);
+        }
+    });
+    url
+}
+
+#[tokio::test]
+async fn missing_credentials_come_with_their_cause_and_fix() {
+    if played_the_child().await {
+        return;
+    }
+    let refusal = "HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
+    let cases = [
+        (
+            metadata(None).await,
+            "false",
+            ["hop limit is 1", "HttpPutResponseHopLimit to 2"],
+        ),
+        (
+            metadata(Some(refusal)).await,
+            "false",
+            ["refused an IMDSv2 token", "or use IRSA or EKS Pod Identity"],
+        ),
+        (
+            NOWHERE.into(),
+            "false",
+            ["none in the environment", "Connection refused"],
+        ),
+        (
+            NOWHERE.into(),
+            "true",
+            ["none in the environment", "AWS_EC2_METADATA_DISABLED"],
+        ),
+    ];
+    let checks = cases.map(async |(url, disabled, expected)| {
+        let mock = [
+            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", &*url),
+            ("AWS_EC2_METADATA_DISABLED", disabled),
+        ];
+        let test = "missing_credentials_come_with_their_cause_and_fix";
+        let printed = child(test, &[mock, NO_KEYS].concat()).await;
+        assert!(
+            expected.iter().all(|words| printed.contains(words)),
+            "{printed}"
+        );
+    });
+    futures::future::join_all(checks).await;
+}
+
+#[tokio::test]
+async fn a_profile_from_aws_login_gets_its_credentials_from_the_cli() {
+    if played_the_child().await {
+        return;
+    }
+    let spec: CloudSpec = serde_saphyr::from_str("groups: {a: {}}").unwrap();
+    let (listener, url) = listen().await;
+    let cloud = FakeCloud::new(&spec, 1, Clock::System.now().timestamp()).unwrap();
+    tokio::spawn(cloud.serve(listener));
+    let folder = tempfile::tempdir().unwrap();
+    let profile = "[profile me]\nlogin_session = arn:aws:iam::111122223333:user/me\n";
+    let config = file(folder.path(), "config", profile);
+    let path = format!("{}:/bin:/usr/bin", folder.path().display());
+    let exporting = r#"[ "$AWS_PROFILE $*" = "me configure export-credentials --format process" ] &&
+        echo '{"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "s", "SessionToken": "t"}'"#;
+    for (script, expected) in [
+        (exporting, "Ok(()), 1 predicted"),
+        (
+            "echo Your session has expired >&2; exit 255",
+            "log in again: Your session has expired",
+        ),
+    ] {
+        let cli = file(folder.path(), "aws", &format!("#!/bin/sh\n{script}\n"));
+        std::fs::set_permissions(cli, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let environment = [
+            ("PATH", &*path),
+            ("AWS_CONFIG_FILE", &config),
+            ("AWS_PROFILE", "me"),
+            ("AWS_ENDPOINT_URL", &url),
+            (TWICE, "1"),
+        ];
+        let test = "a_profile_from_aws_login_gets_its_credentials_from_the_cli";
+        let printed = child(test, &[&environment[..], &NO_KEYS].concat()).await;
+        assert!(printed.contains(expected), "{printed}");
+    }
 }
