@@ -37,6 +37,10 @@ impl ClusterDetails {
 pub struct GroupDetails {
     /// After a launch fails in one zone, the cloud does not try another.
     pub retries_same_zone: bool,
+    /// An instance can be terminated only by lowering desired capacity with it.
+    pub cannot_replace: bool,
+    /// The label that marks its nodes with accelerators, where only the backend can tell.
+    pub accelerator_label: Option<crate::Name>,
     /// When its youngest instances were launched, as far as that is known.
     pub launched: BTreeMap<InstanceId, Time>,
     /// What its configuration says of the cluster that it joins, the surest first.

@@ -67,6 +67,11 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Whether its provider can terminate an instance and keep desired capacity.
+    pub fn can_replace(&self, group: &GroupId) -> bool {
+        (self.group_details.get(group)).is_none_or(|details| !details.cannot_replace)
+    }
+
     /// Whether `time` has come. If not, the planner is woken then.
     pub fn has_come(&self, time: Time) -> bool {
         self.wake_at(time);

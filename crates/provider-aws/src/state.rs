@@ -15,7 +15,7 @@ use crate::{
     balance,
     catalog::{Catalog, Lookup},
     describe,
-    expectations::Expectations,
+    expectations::{Expectations, Released},
     notices::Queue,
     predict::{Prediction, Resolved, running_types},
     prices::PriceReads,
@@ -75,6 +75,7 @@ pub struct Tracked {
     pub presence: Presence,
     serial: u64,
     pub expectations: Expectations,
+    pub released: Released,
     pub changed_at: Option<Instant>,
     /// The last sign of a rolling update: new settings, their first instance, or one going soon after.
     rolled_at: Option<Instant>,
@@ -127,7 +128,9 @@ impl Tracked {
         if previous.is_none_or(|previous| unfilled(&asg) > unfilled(previous)) {
             self.demanded_at = Some(stamp.began);
         }
-        self.expectations.take_read(previous, &asg, stamp.began);
+        self.expectations
+            .take_read(previous.map(Asg::reading), asg.reading(), stamp.began);
+        self.released.take_read(stamp.began);
         (self.read, self.presence) = (asg, Presence::Listed);
     }
 
@@ -401,7 +404,9 @@ impl AwsProvider {
         if tracked.presence == Presence::Missing {
             return Some(describe::missing(&bounds?.name, prediction.launch.clone()));
         }
-        let mut asg = tracked.expectations.correct(&tracked.read);
+        let mut asg = tracked.read.clone();
+        (asg.desired, asg.members) = tracked.expectations.correct(tracked.read.reading());
+        tracked.released.correct(&mut asg);
         if let Some(protection) = &tracked.protection {
             protection.hide(&mut asg);
         }

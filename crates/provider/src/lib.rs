@@ -1,8 +1,11 @@
-//! The trait a backend implements, and its conformance suite.
+//! The trait a backend implements, its conformance suite, and the parts that backends share.
 
+pub mod bounds;
 mod clock;
 pub mod conformance;
+pub mod expectations;
 mod fence;
+pub mod launch;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -62,7 +65,8 @@ pub trait Provider: Send + Sync {
     async fn grow(&self, growth: &Growth) -> Result<Resized, WriteError>;
 
     /// Ends exactly this instance. If it is already leaving or gone that is success and changes
-    /// nothing, so a removal can be repeated after a restart.
+    /// nothing, so a removal can be repeated after a restart. A group whose details say that it
+    /// [cannot replace](GroupDetails::cannot_replace) refuses [`Removal::Replace`].
     #[doc(alias("DeleteNodes", "scale_down"))]
     async fn remove(
         &self,

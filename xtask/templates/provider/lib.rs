@@ -12,7 +12,7 @@ use plimsoll_model::{
     Group, GroupId, Growth, Instance, InstanceId, InstanceState, Launch, Machine, Quantity,
     Removal, Resized, Source, Template, WriteError, keys,
 };
-use plimsoll_provider::{Fence, ObserveError, Provider, Scope, async_trait};
+use plimsoll_provider::{Fence, ObserveError, Provider, Scope, async_trait, bounds};
 
 pub struct Backend {
     cloud: Cloud,
@@ -56,9 +56,6 @@ impl Backend {
         let mut pool = pool.ok_or_else(|| WriteError::Refused(format!("{id} does not exist")))?;
         let from = pool.desired;
         if let Some(to) = size(&pool)? {
-            if (to < from && to < pool.min) || (to > from && to > pool.max) {
-                return Err(WriteError::Refused(format!("{to} is out of bounds")));
-            }
             self.fence.check()?;
             if let Err(NoReply) = self.cloud.resize(id, to, ending).await {
                 if let Some(group) = self.shown().get_mut(id) {
@@ -91,10 +88,8 @@ impl Provider for Backend {
     }
 
     async fn grow(&self, growth: &Growth) -> Result<Resized, WriteError> {
-        let size = |pool: &Pool| match pool.desired {
-            desired if desired > growth.from => Err(WriteError::Stale),
-            desired => Ok(Some(desired.saturating_add(growth.units))),
-        };
+        let size =
+            |pool: &Pool| bounds::raised(pool.desired, growth, pool.min..=pool.max).map(Some);
         self.write(&growth.group, None, size).await
     }
 
@@ -104,10 +99,10 @@ impl Provider for Backend {
         instance: &InstanceId,
         removal: Removal,
     ) -> Result<Resized, WriteError> {
-        let fall = u32::from(removal == Removal::Shrink);
-        let size = |pool: &Pool| {
-            let present = pool.instances.contains(instance);
-            Ok(present.then(|| pool.desired.saturating_sub(fall)))
+        let size = |pool: &Pool| match removal {
+            _ if !pool.instances.contains(instance) => Ok(None),
+            Removal::Shrink => bounds::lowered(pool.desired, 1, pool.min..=pool.max).map(Some),
+            Removal::Replace => Ok(Some(pool.desired)),
         };
         self.write(group, Some(instance), size).await
     }

@@ -54,6 +54,10 @@ impl<'s, 'a> Search<'s, 'a> {
         let group = &self.state.groups[index];
         let mut problem = None;
         let (candidates, next_due) = self.candidates(group, memory, &mut problem);
+        let is_stuck = !self.ctx.can_replace(&group.id) && group.units_above_min() == 0;
+        if is_stuck && !candidates.is_empty() {
+            problem.get_or_insert_with(cannot_replace);
+        }
         out.problems
             .extend(problem.map(|problem| (group.id.clone(), problem)));
         if !candidates.is_empty() {
@@ -109,7 +113,7 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Desired capacity falls only for Plimsoll's own purchases that are not needed or are above a
     /// limit, and only while zones stay even. Otherwise the cloud launches a replacement, in the
-    /// zone that is short.
+    /// zone that is short. Where it cannot, desired capacity falls as far as the minimum.
     fn order(
         &mut self,
         group: &GroupState<'a>,
@@ -126,6 +130,10 @@ impl<'s, 'a> Search<'s, 'a> {
         draining.for_each(|member| zones.take(member.instance));
 
         let (mut queue, mut purchased) = (VecDeque::new(), memory.returnable(group));
+        let can_replace = self.ctx.can_replace(&group.id);
+        if !can_replace {
+            (returnable, purchased) = (group.units_above_min(), group.units_above_min());
+        }
         while let Some(place) = candidates.iter().position(|candidate| {
             let units = if self.is_over_limit() {
                 purchased
@@ -150,7 +158,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let is_replaced = |candidate: &Candidate<'_>| {
             let waits = returnable >= candidate.instance.weight
                 && next_due.is_some_and(|next| next <= candidate.due + patience);
-            now >= candidate.due && !waits
+            can_replace && now >= candidate.due && !waits
         };
         let replaced = candidates.into_iter().filter(is_replaced);
         queue.extend(replaced.map(|candidate| (candidate, Removal::Replace)));
@@ -226,6 +234,15 @@ impl<'s, 'a> Search<'s, 'a> {
                 .filter(is_orphan)
                 .collect()
         })
+    }
+}
+
+fn cannot_replace() -> Problem {
+    Problem {
+        severity: Severity::Warning,
+        code: "cannot-replace",
+        message: "an instance has never registered, and is left running: the group is at its minimum, and its provider cannot terminate an instance without shrinking".into(),
+        fix: "terminate the instance yourself, or lower the group's minimum".into(),
     }
 }
 

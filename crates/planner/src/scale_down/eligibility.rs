@@ -90,9 +90,9 @@ pub(super) fn utilization<'a>(
     managed: &ManagedNode<'a>,
 ) -> Utilization<'a> {
     let (settings, options) = (&ctx.settings.shrink, &managed.group.options);
-    let labelled = ctx
-        .conventions
-        .accelerator_label
+    let details = ctx.group_details.get(&managed.group.id);
+    let labelled = (details.and_then(|details| details.accelerator_label.as_deref()))
+        .or(ctx.conventions.accelerator_label)
         .is_some_and(|key| managed.node.labels.value(key).is_some());
     let accelerators = (managed.node.allocatable.iter())
         .filter(|(resource, amount)| keys::is_accelerator(resource) && !amount.is_zero())

@@ -1,5 +1,6 @@
 //! The planner alone, on hand-built clusters. Whole stories are scenario files.
 
+mod cannot_replace;
 mod fleet;
 mod grow;
 mod layers;

@@ -167,7 +167,7 @@ impl Writer<'_> {
         self.provider.api.protect(&self.name, &held, false).await?;
         // Until reads show this, they would pass the instances off as protected.
         self.edit(|tracked| {
-            tracked.expectations.release(held, Instant::now());
+            tracked.released.add(held, Instant::now());
             tracked.protection = None;
         });
         Ok(())

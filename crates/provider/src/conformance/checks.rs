@@ -5,8 +5,9 @@ use std::{
     fmt::Debug,
     sync::{
         Arc,
-        atomic::{AtomicU32, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
+    time::Duration,
 };
 
 use plimsoll_model::{
@@ -43,6 +44,13 @@ fn resized(result: Written, from: u32, to: u32) -> Verdict {
         result.map(|resized| (resized.from, resized.to)),
         Ok((from, to)),
     )
+}
+
+fn refused(what: &str, result: Written) -> Verdict {
+    match result {
+        Err(WriteError::Refused(_)) => Ok(()),
+        _ => Err(format!("{what} gave {result:?}, not a refusal")),
+    }
 }
 
 /// One group, and one process's view of it.
@@ -90,6 +98,10 @@ impl<'r> Fixture<'r> {
             .into_iter()
             .find(|group| group.id == self.id);
         found.ok_or_else(|| format!("group {} is not shown", self.id))
+    }
+
+    fn can_replace(&self) -> bool {
+        (self.provider.group_details().get(&self.id)).is_none_or(|it| !it.cannot_replace)
     }
 
     fn shown(&self) -> Verdict<Truth> {
@@ -257,11 +269,7 @@ pub async fn bounds(rig: &mut dyn Rig) -> Verdict {
         fixture.grow(3, 2).await,
         fixture.remove(Removal::Shrink).await,
     ] {
-        if !matches!(result, Err(WriteError::Refused(_))) {
-            return Err(format!(
-                "a write beyond the bounds gave {result:?}, not a refusal"
-            ));
-        }
+        refused("a write beyond the bounds", result)?;
     }
     fixture.unchanged().await
 }
@@ -305,9 +313,38 @@ pub async fn named_removal(rig: &mut dyn Rig) -> Verdict {
     fixture.only_victim_went().await
 }
 
+/// The backend acts on each step of a removal as it is taken, where the other checks let it act only
+/// afterwards. If a first step alone makes it replace the instance, the rest finds nothing to do.
+pub async fn removal_lowers_size(rig: &mut dyn Rig) -> Verdict {
+    let fixture = Fixture::new(rig, THREE).await?;
+    let is_over = AtomicBool::new(false);
+    let removal = async {
+        let result = fixture.remove(Removal::Shrink).await;
+        is_over.store(true, Ordering::Relaxed);
+        result
+    };
+    let backend = async {
+        while !is_over.load(Ordering::Relaxed) {
+            fixture.rig.settle().await;
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    let (result, ()) = tokio::join!(removal, backend);
+    resized(result, 3, 2)?;
+    fixture.only_victim_went().await
+}
+
 pub async fn replacement(rig: &mut dyn Rig) -> Verdict {
     let fixture = Fixture::new(rig, Sizes { min: 3, ..THREE }).await?;
-    resized(fixture.remove(Removal::Replace).await, 3, 3)?;
+    let result = fixture.remove(Removal::Replace).await;
+    if !fixture.can_replace() {
+        refused(
+            "a replacement that the provider says it cannot make",
+            result,
+        )?;
+        return fixture.unchanged().await;
+    }
+    resized(result, 3, 3)?;
     let after = fixture.settled().await?;
     same("the size", (after.desired, after.instances.len()), (3, 3))?;
     same(
@@ -404,11 +441,14 @@ pub async fn withdrawal(rig: &mut dyn Rig) -> Verdict {
 pub async fn fence(rig: &mut dyn Rig) -> Verdict {
     let mut fixture = Fixture::new(rig, THREE).await?;
     fixture.restart(Fence::closed()).await?;
-    for result in [
+    let mut results = vec![
         fixture.grow(3, 1).await,
         fixture.remove(Removal::Shrink).await,
-        fixture.remove(Removal::Replace).await,
-    ] {
+    ];
+    if fixture.can_replace() {
+        results.push(fixture.remove(Removal::Replace).await);
+    }
+    for result in results {
         if !matches!(result, Err(WriteError::Unavailable(_))) {
             return Err(format!("a write behind a closed fence gave {result:?}"));
         }

@@ -22,7 +22,8 @@ pub trait Rig: Send + Sync {
     /// A provider that manages the newest group and remembers nothing, as after a restart.
     async fn start(&self, fence: Fence) -> Arc<dyn Provider>;
 
-    /// Returns once the backend has done all it was asked to and its reads show that.
+    /// Returns once the backend has done all it was asked to and its reads show that. It is also
+    /// called while a write is under way.
     async fn settle(&self);
 
     async fn truth(&self, group: &GroupId) -> Truth;
@@ -84,6 +85,10 @@ pub async fn check(rig: &mut dyn Rig) -> Result<(), Failures> {
         ("bounds", checks::bounds(rig).await),
         ("another writer", checks::another_writer(rig).await),
         ("named removal", checks::named_removal(rig).await),
+        (
+            "a successful removal has lowered the size",
+            checks::removal_lowers_size(rig).await,
+        ),
         ("replacement", checks::replacement(rig).await),
         ("repeated removal", checks::repeated_removal(rig).await),
         (

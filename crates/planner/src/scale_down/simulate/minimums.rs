@@ -4,6 +4,7 @@ use plimsoll_model::{ClusterLimit, KeepReason, Removal, keys};
 
 use super::Urgency;
 use crate::{
+    context::Context,
     member::Phase,
     scale_down::View,
     settings::Limits,
@@ -23,10 +24,11 @@ struct GroupMinimum<'a> {
     /// The same, counting instances that have no node yet.
     spare_desired: u32,
     zones: ZoneBalance<'a>,
+    can_replace: bool,
 }
 
 impl<'a> GroupMinimum<'a> {
-    fn new(group: &GroupState<'a>) -> Self {
+    fn new(ctx: &Context<'_>, group: &GroupState<'a>) -> Self {
         // An instance with no node must not let a working node go.
         let registered = (group.members.iter())
             .filter(|member| member.node.is_some() && member.phase != Phase::Leaving)
@@ -43,6 +45,7 @@ impl<'a> GroupMinimum<'a> {
             spare_units,
             spare_desired: group.units_above_min(),
             zones: ZoneBalance::of(group),
+            can_replace: ctx.can_replace(&group.id),
         }
     }
 }
@@ -53,7 +56,9 @@ impl<'a> Minimums<'a> {
         Self {
             limits: &settings.limits,
             totals,
-            groups: view.state.groups.iter().map(GroupMinimum::new).collect(),
+            groups: (view.state.groups.iter())
+                .map(|group| GroupMinimum::new(view.ctx, group))
+                .collect(),
         }
     }
 
@@ -81,6 +86,7 @@ impl<'a> Minimums<'a> {
             {
                 Ok(Removal::Shrink)
             }
+            Err(reason) if !group.can_replace => Err(reason),
             Err(_) if urgency > Urgency::Ordinary => Ok(Removal::Replace),
             Err(KeepReason::ZoneBalance { .. }) if managed.is_unready() => Ok(Removal::Replace),
             checked => checked.map(|()| Removal::Shrink),
