@@ -123,6 +123,9 @@ pub struct Kube {
     pub server: Option<String>,
     pub qps: f64,
     pub burst: u32,
+    /// The limit on calls to the cluster that holds Gardener's Machines, if it has one of its own.
+    pub control_qps: Option<f64>,
+    pub control_burst: Option<u32>,
 }
 
 impl Default for Kube {
@@ -132,6 +135,8 @@ impl Default for Kube {
             server: None,
             qps: 5.0,
             burst: 10,
+            control_qps: None,
+            control_burst: None,
         }
     }
 }

@@ -14,12 +14,15 @@ use crate::{
 };
 
 const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";
+/// Those that Cluster Autoscaler takes for `CAPI_SCALE_ZERO_DEFAULT_ARCH`.
+const ARCHITECTURES: [&str; 4] = ["amd64", "arm64", "ppc64le", "s390x"];
 
 pub(crate) struct ClusterApi {
     group: String,
     mark: String,
     /// A group must match one. With none, every group matches.
     filters: Vec<Filter>,
+    pub default_architecture: Option<String>,
 }
 
 #[derive(Default)]
@@ -39,6 +42,7 @@ impl ClusterApi {
             group: group.into(),
             mark: format!("{group}/delete-machine"),
             filters,
+            default_architecture: None,
         })
     }
 }
@@ -99,6 +103,10 @@ impl Dialect for ClusterApi {
         named.filter(|named| !named.is_empty())
     }
 
+    fn has_machine_pools(&self) -> bool {
+        true
+    }
+
     fn admit(&self, kind: Kind, scalable: &Value) -> Result<Option<Admitted>, Problem> {
         let key = |bound| {
             format!(
@@ -117,7 +125,8 @@ impl Dialect for ClusterApi {
             scalable.namespace(),
             scalable.name()
         ));
-        match [min, max].map(|text| text?.parse::<u32>().ok()) {
+        // As in Cluster Autoscaler, a bound that is not given is zero.
+        match [min, max].map(|text| text.unwrap_or("0").parse::<u32>().ok()) {
             [Some(0), Some(0)] => Ok(None),
             [Some(min), Some(max)] if min <= max => Ok(Some(Admitted { id, min, max })),
             _ => Err(Problem {
@@ -126,7 +135,7 @@ impl Dialect for ClusterApi {
                 message: format!(
                     "{id} is not managed, as its minimum and maximum are not two ascending numbers"
                 ),
-                fix: format!("set both {} and {}", key("min"), key("max")),
+                fix: format!("set {} to at least {}", key("max"), key("min")),
             }),
         }
     }
@@ -162,6 +171,10 @@ impl Dialect for ClusterApi {
     }
 
     fn predict(&self, scalable: &Value, class: &Value, facts: &mut Facts) {
+        let architecture = self.default_architecture.as_deref();
+        if let Some(name) = architecture.filter(|name| ARCHITECTURES.contains(name)) {
+            facts.label(keys::ARCH, name, Source::MachineType);
+        }
         for (name, amount) in class.pairs("/status/capacity") {
             facts.resource(name, amount, Source::MachineType);
         }
@@ -208,12 +221,41 @@ impl Dialect for ClusterApi {
     }
 
     fn is_paused(&self, scalable: &Value) -> bool {
-        let says_so =
-            |condition: &Value| condition["type"] == "Paused" && condition["status"] == "True";
-        scalable
-            .annotation(&format!("{}/paused", self.group))
-            .is_some()
-            || scalable.items("/status/conditions").iter().any(says_so)
+        // From 1.9 to 1.10, and through v1beta1 since, the condition is in the second list.
+        let lists = ["/status/conditions", "/status/v1beta2/conditions"];
+        (scalable.annotation(&format!("{}/paused", self.group))).is_some()
+            || (lists.iter()).any(|list| scalable.condition(list, "Paused") == Some("True"))
+    }
+
+    fn pausing_cluster<'s>(&self, scalable: &'s Value) -> Option<&'s str> {
+        (scalable.text("/spec/clusterName")).filter(|_| is_before_v1beta2(scalable))
+    }
+
+    /// Up to 1.8. Later releases write `status.v1beta2`, or serve v1beta2 itself.
+    fn may_be_early(&self, scalable: &Value) -> bool {
+        is_before_v1beta2(scalable) && scalable.at("/status/v1beta2").is_null()
+    }
+
+    /// Up to 1.7.0 a node whose health is unknown counts too.
+    fn is_unhealthy(&self, machine: &Value) -> bool {
+        let condition = |kind| machine.condition("/status/conditions", kind);
+        let failures = ["/status/failureReason", "/status/failureMessage"];
+        machine.text("/status/nodeRef/name").is_none()
+            || failures.iter().any(|field| !machine.at(field).is_null())
+            || condition("NodeHealthy").is_some_and(|status| status != "True")
+            || condition("HealthCheckSucceeded") == Some("False")
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        let unknown = (self.default_architecture.iter())
+            .filter(|name| !ARCHITECTURES.contains(&name.as_str()));
+        let problem = |name| Problem {
+            severity: Severity::Warning,
+            code: "unknown-architecture",
+            message: format!("CAPI_SCALE_ZERO_DEFAULT_ARCH is {name:?}, which is ignored"),
+            fix: format!("set it to one of {}", ARCHITECTURES.join(", ")),
+        };
+        unknown.map(problem).collect()
     }
 
     fn phase(&self, machine: &Value) -> Phase {
@@ -257,6 +299,11 @@ impl Dialect for ClusterApi {
             accelerator_label: Some("cluster-api/accelerator"),
         }
     }
+}
+
+fn is_before_v1beta2(object: &Value) -> bool {
+    let version = object.text("/apiVersion").unwrap_or_default();
+    version.ends_with("/v1beta1") || version.contains("/v1alpha")
 }
 
 /// Cluster API copies only these of a Machine's labels to its node.

@@ -1,5 +1,7 @@
 //! What differs between the two machine APIs.
 
+use std::ops::RangeInclusive;
+
 use plimsoll_model::{Conventions, GroupId, GroupOptions, LaunchFailure, Problem};
 use serde_json::Value;
 
@@ -24,7 +26,12 @@ pub(crate) trait Dialect: Send + Sync {
     /// The namespaces to look in; `None` for all.
     fn namespaces(&self) -> Option<Vec<&str>>;
 
-    /// Whether a MachineDeployment, or a MachineSet that belongs to none, is a group to manage.
+    fn has_machine_pools(&self) -> bool {
+        false
+    }
+
+    /// Whether a MachineDeployment, a MachinePool, or a MachineSet that belongs to none, is a group
+    /// to manage.
     fn admit(&self, kind: Kind, scalable: &Value) -> Result<Option<Admitted>, Problem>;
 
     /// Groups that the operator has named, and that should therefore exist.
@@ -44,6 +51,32 @@ pub(crate) trait Dialect: Send + Sync {
 
     fn is_paused(&self, scalable: &Value) -> bool;
 
+    /// The Cluster that can pause a group, if the group's own status may not show that.
+    fn pausing_cluster<'s>(&self, _scalable: &'s Value) -> Option<&'s str> {
+        None
+    }
+
+    /// Whether the group's controller is, or may be, of a release that shows no pause in its status
+    /// and that ranks an unhealthy Machine level with a marked one.
+    fn may_be_early(&self, _scalable: &Value) -> bool {
+        false
+    }
+
+    /// By that controller's measure.
+    fn is_unhealthy(&self, _machine: &Value) -> bool {
+        false
+    }
+
+    /// The controller's own Deployment, if its later releases take a [trigger](crate::trigger).
+    fn triggered_controller(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What is wrong with the options.
+    fn problems(&self) -> Vec<Problem> {
+        Vec::new()
+    }
+
     fn phase(&self, machine: &Value) -> Phase;
 
     /// The node to take the provider id from, where the Machine's own may be written differently.
@@ -61,9 +94,11 @@ pub(crate) trait Dialect: Send + Sync {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "group ids spell them so")]
 pub(crate) enum Kind {
     MachineDeployment,
     MachineSet,
+    MachinePool,
 }
 
 impl Kind {
@@ -71,6 +106,7 @@ impl Kind {
         match self {
             Self::MachineDeployment => "machinedeployments",
             Self::MachineSet => "machinesets",
+            Self::MachinePool => "machinepools",
         }
     }
 }
@@ -80,6 +116,12 @@ pub(crate) struct Admitted {
     pub id: GroupId,
     pub min: u32,
     pub max: u32,
+}
+
+impl Admitted {
+    pub fn bounds(&self) -> RangeInclusive<u32> {
+        self.min..=self.max
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,15 +3,13 @@
 use std::str::FromStr;
 
 use plimsoll_model::{
-    self as model, Fact, GoDuration, GroupOptions, Launch, LaunchId, Problem, Quantity, Severity,
-    Source, Taint, Template, Zone, keys,
+    Fact, GoDuration, GroupOptions, Launch, LaunchId, Problem, Quantity, Severity, Source, Taint,
+    Template,
 };
+use plimsoll_provider::launch;
 use serde_json::Value;
 
 use crate::json::Object;
-
-/// The kubelet's default.
-const MAX_PODS: i64 = 110;
 
 #[derive(Default)]
 pub(crate) struct Facts {
@@ -73,59 +71,14 @@ impl Facts {
         }
     }
 
-    pub fn into_launch(mut self, id: LaunchId) -> (Launch, Vec<Problem>) {
-        self.label(keys::OS, "linux", Source::Assumed);
-        self.label(keys::ARCH, "amd64", Source::Assumed);
-        let mut template = self.template;
-        template
-            .capacity
-            .offer(keys::PODS, Quantity::from_units(MAX_PODS), Source::Assumed);
-        template.allocatable = template.capacity.clone();
-        for (key, alias) in [(keys::OS, keys::BETA_OS), (keys::ARCH, keys::BETA_ARCH)] {
-            if let Some(Fact { value, source }) = template.labels.get(key).cloned() {
-                template.labels.offer(alias, value, source);
-            }
-        }
-        let zones = template.labels.0.remove(&keys::ZONE.into()).map(|fact| {
-            let name = fact.value.clone();
-            Zone {
-                name,
-                labels: model::Facts([(keys::ZONE.into(), fact)].into()),
-            }
-        });
-        let machine_type = template
-            .labels
-            .get(keys::INSTANCE_TYPE)
-            .map_or("machine".into(), |fact| fact.value.clone());
-        let sized = template.capacity.get(keys::CPU).is_some()
-            && template.capacity.get(keys::MEMORY).is_some();
-        let machines = sized.then_some(model::Machine {
-            machine_type,
-            weight: 1,
-            price: None,
-            template,
-        });
-        (
-            Launch {
-                id,
-                machines: machines.into_iter().collect(),
-                zones: zones.into_iter().collect(),
-            },
-            self.problems,
-        )
+    pub fn into_launch(self, id: LaunchId) -> (Launch, Vec<Problem>) {
+        (launch::uniform(id, self.template, None), self.problems)
     }
 }
 
-/// FNV-1a, as it must come out the same in every release.
 pub(crate) fn fingerprint(scalable: &Value, fields: &[&str]) -> LaunchId {
-    let text: String = fields
-        .iter()
-        .map(|field| scalable.at(field).to_string())
-        .collect();
-    let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    });
-    LaunchId::new(&format!("{hash:016x}"))
+    let values = fields.iter().map(|field| scalable.at(field).to_string());
+    launch::fingerprint(&values.collect::<String>())
 }
 
 /// Reads a group's overrides from annotations. `key` gives each one's from the flag that it overrides.

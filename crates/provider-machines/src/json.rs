@@ -1,7 +1,7 @@
 //! Reading custom resources without a schema, so that no version or odd field can fail a list.
 
 use plimsoll_model::Time;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 pub(crate) trait Object {
     /// The value at a JSON pointer; null if there is none.
@@ -45,6 +45,18 @@ pub(crate) trait Object {
         self.text("/metadata/uid").unwrap_or_default()
     }
 
+    /// Zero if it is not a number.
+    fn version(&self) -> u64 {
+        let version = self.text("/metadata/resourceVersion");
+        version.and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    /// The status of the condition of this type, in a list of conditions.
+    fn condition(&self, pointer: &str, kind: &str) -> Option<&str> {
+        let found = self.items(pointer).iter().find(|it| it["type"] == kind);
+        found?.text("/status")
+    }
+
     fn annotation(&self, key: &str) -> Option<&str> {
         self.at("/metadata/annotations")[key].as_str()
     }
@@ -60,6 +72,12 @@ pub(crate) trait Object {
             .find(|owner| owner["kind"] == kind)?
             .text("/uid")
     }
+}
+
+/// An object's annotations, to be changed. `None` if it has no place for them.
+pub(crate) fn annotations(object: &mut Value) -> Option<&mut Map<String, Value>> {
+    let metadata = object.get_mut("metadata")?.as_object_mut()?;
+    (metadata.entry("annotations").or_insert(json!({}))).as_object_mut()
 }
 
 impl Object for Value {

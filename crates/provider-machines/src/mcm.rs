@@ -176,6 +176,10 @@ impl Dialect for Mcm {
         machine.text("/metadata/labels/node")
     }
 
+    fn triggered_controller(&self) -> Option<&'static str> {
+        Some("machine-controller-manager")
+    }
+
     fn mark(&self) -> (&str, &'static str) {
         (PRIORITY, "1")
     }

@@ -2,30 +2,32 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
 use http::Method;
 use plimsoll_model::{
-    Conventions, Group, GroupId, Growth, InstanceId, Problem, Removal, Resized, Severity,
-    Withdrawal, WriteError,
+    Conventions, Group, GroupDetails, GroupId, Growth, InstanceId, Problem, Removal, Resized,
+    Severity, Withdrawal, WriteError,
 };
-use plimsoll_provider::{Fence, ObserveError, Provider, Scope, async_trait};
+use plimsoll_provider::{Clock, Fence, ObserveError, Provider, Scope, async_trait};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    OptionError,
-    api::{Api, CallError},
+    Backend, OptionError, Options,
+    api::CallError,
     capi::ClusterApi,
     dialect::{Dialect, Phase},
-    json::Object,
+    json::{self, Object},
+    lock,
     mark::{self, Annotations},
     mcm::Mcm,
     pool::Pool,
     read::Reader,
     steps::{self, Step},
+    trigger,
 };
 
 /// The controller watches Machines and replicas apart, and must see a mark before it sees them fall.
@@ -33,8 +35,10 @@ const MARK_SETTLES: Duration = Duration::from_secs(1);
 /// How long a write waits for the controller, or retries against other writers, without progress.
 const PATIENCE: Duration = Duration::from_secs(8);
 const LOOK_AGAIN: Duration = Duration::from_millis(300);
+/// How long after a refusal to delete a Machine none is tried.
+const DELETION_REFUSED: Duration = Duration::from_mins(10);
 
-/// Neither may retry by itself.
+/// Neither may repeat a write by itself.
 pub struct Clients {
     /// The cluster that holds the Machines.
     pub management: kube::Client,
@@ -54,6 +58,7 @@ struct State {
     ticks: u64,
     entries: BTreeMap<GroupId, Entry>,
     problems: Vec<Problem>,
+    deletion_refused: Option<Instant>,
 }
 
 struct Entry {
@@ -84,37 +89,66 @@ impl State {
     }
 }
 
+/// For a read that a write rests on.
+fn unread(error: CallError) -> WriteError {
+    WriteError::Unavailable(error.to_string())
+}
+
+/// For a write that changes no size, after which there is nothing to settle.
+fn sizeless(error: WriteError) -> WriteError {
+    match error {
+        WriteError::Unknown(why) => WriteError::Unavailable(why),
+        other => other,
+    }
+}
+
 impl MachinesProvider {
-    /// Manages the MachineDeployments and MachineSets that have size annotations and match one of the
-    /// `--node-group-auto-discovery` values, if there are any. `api_group` is usually `cluster.x-k8s.io`.
+    /// It calls nothing until it is first asked to observe.
+    pub fn open(
+        backend: Backend<'_>,
+        clients: Clients,
+        fence: Fence,
+        options: Options,
+    ) -> Result<Self, OptionError> {
+        let dialect: Arc<dyn Dialect> = match backend {
+            Backend::ClusterApi {
+                api_group,
+                discovery,
+            } => {
+                let mut dialect = ClusterApi::new(api_group, discovery)?;
+                dialect.default_architecture = options.default_architecture.clone();
+                Arc::new(dialect)
+            }
+            Backend::Mcm { nodes } => Arc::new(Mcm::new(nodes)?),
+        };
+        Ok(Self {
+            reader: Reader::new(dialect, clients, options),
+            fence,
+            state: Mutex::default(),
+        })
+    }
+
+    /// [`Self::open`] for [`Backend::ClusterApi`], with the default options.
     pub fn cluster_api(
         clients: Clients,
         api_group: &str,
         discovery: &[String],
         fence: Fence,
     ) -> Result<Self, OptionError> {
-        Ok(Self::new(
-            Box::new(ClusterApi::new(api_group, discovery)?),
-            clients,
-            fence,
-        ))
+        let backend = Backend::ClusterApi {
+            api_group,
+            discovery,
+        };
+        Self::open(backend, clients, fence, Options::default())
     }
 
-    /// Manages the MachineDeployments that the `--nodes` values name.
+    /// [`Self::open`] for [`Backend::Mcm`], with the default options.
     pub fn mcm(clients: Clients, nodes: &[String], fence: Fence) -> Result<Self, OptionError> {
-        Ok(Self::new(Box::new(Mcm::new(nodes)?), clients, fence))
-    }
-
-    fn new(dialect: Box<dyn Dialect>, clients: Clients, fence: Fence) -> Self {
-        Self {
-            reader: Reader::new(dialect, Api(clients.management), Api(clients.workload)),
-            fence,
-            state: Mutex::default(),
-        }
+        Self::open(Backend::Mcm { nodes }, clients, fence, Options::default())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     async fn read_all(&self) -> Result<(), CallError> {
@@ -162,6 +196,7 @@ impl MachinesProvider {
     async fn change(
         &self,
         id: &GroupId,
+        lowers: bool,
         next: impl Fn(&Pool) -> Result<Step, WriteError> + Sync,
     ) -> Result<Resized, WriteError> {
         let unmanaged = || WriteError::Refused(format!("{id} is not a managed group"));
@@ -174,11 +209,11 @@ impl MachinesProvider {
         let _turn = writer.lock().await;
         let (mut deadline, mut settled, mut taken) = (Instant::now() + PATIENCE, false, Vec::new());
         loop {
-            let read = self
-                .read_one(id)
-                .await
-                .map_err(|error| WriteError::Unavailable(error.to_string()))?;
-            let pool = read.ok_or_else(unmanaged)?;
+            let read = self.read_one(id).await.map_err(unread)?;
+            let mut pool = read.ok_or_else(unmanaged)?;
+            if lowers {
+                self.reader.check_trigger(&mut pool).await.map_err(unread)?;
+            }
             let step = next(&pool)?;
             let obstacle = match step {
                 Step::Done => {
@@ -218,6 +253,8 @@ impl MachinesProvider {
         let from = pool.replicas;
         let written = match step {
             Step::SetReplicas(to) => self.set_replicas(&mut pool, *to).await,
+            Step::Trigger(to, machines) => self.trigger(&mut pool, *to, machines).await,
+            Step::Untrigger(machine) => return self.untrigger(&pool, machine).await.map(|()| None),
             Step::Delete(machine) => self.delete(&mut pool, machine).await,
             Step::Mark(machine) => {
                 return self
@@ -250,37 +287,62 @@ impl MachinesProvider {
     }
 
     async fn path(&self, pool: &Pool, plural: &str, name: &str) -> Result<String, WriteError> {
-        let path = self
-            .reader
-            .path(Some(pool.scalable.namespace()), plural)
-            .await;
-        Ok(format!(
-            "{}/{name}",
-            path.map_err(|error| WriteError::Unavailable(error.to_string()))?
-        ))
+        let path = self.reader.path(Some(pool.scalable.namespace()), plural);
+        Ok(format!("{}/{name}", path.await.map_err(unread)?))
     }
 
-    async fn write(&self, method: Method, path: &str, body: &Value) -> Result<(), WriteError> {
-        self.fence.check()?;
-        self.reader
-            .management
-            .call(method, path, Some(body))
-            .await
-            .map(drop)
-            .map_err(CallError::of_write)
+    async fn put(&self, path: &str, object: &Value) -> Result<Value, WriteError> {
+        let written = (self.reader.management).write((Method::PUT, path), object, &self.fence);
+        written.await?.map_err(CallError::of_write)
+    }
+
+    /// `scalable` is the pool's, changed.
+    async fn put_scalable(&self, pool: &Pool, scalable: &Value) -> Result<(), WriteError> {
+        let path = self.path(pool, pool.kind.plural(), scalable.name()).await?;
+        let written = self.put(&path, scalable).await?;
+        (self.reader.owners(pool.kind)).expect(written.namespace(), written.version());
+        Ok(())
     }
 
     async fn set_replicas(&self, pool: &mut Pool, to: u32) -> Result<(), WriteError> {
-        let path = self
-            .path(pool, pool.kind.plural(), pool.scalable.name())
-            .await?;
-        let mut scalable = pool.scalable.clone();
+        self.resize(pool, pool.scalable.clone(), to).await
+    }
+
+    async fn resize(
+        &self,
+        pool: &mut Pool,
+        mut scalable: Value,
+        to: u32,
+    ) -> Result<(), WriteError> {
         let spec = scalable.get_mut("spec").and_then(Value::as_object_mut);
         spec.ok_or_else(|| WriteError::Refused("the object has no spec".into()))?
             .insert("replicas".into(), to.into());
-        self.write(Method::PUT, &path, &scalable).await?;
+        self.put_scalable(pool, &scalable).await?;
         pool.replicas = to;
         Ok(())
+    }
+
+    async fn trigger(
+        &self,
+        pool: &mut Pool,
+        to: u32,
+        ids: &[InstanceId],
+    ) -> Result<(), WriteError> {
+        let mut scalable = pool.scalable.clone();
+        trigger::add(&mut scalable, ids, Clock::System.now());
+        self.resize(pool, scalable, to).await?;
+        for machine in &mut pool.machines {
+            machine.named |= ids.contains(&machine.id);
+        }
+        Ok(())
+    }
+
+    /// The name goes first, or the controller would mark the Machine again.
+    async fn untrigger(&self, pool: &Pool, id: &InstanceId) -> Result<(), WriteError> {
+        let mut scalable = pool.scalable.clone();
+        trigger::take_back(&mut scalable, id);
+        self.put_scalable(pool, &scalable).await.map_err(sizeless)?;
+        self.annotate(pool, id, mark::lift).await
     }
 
     async fn delete(&self, pool: &mut Pool, id: &InstanceId) -> Result<(), WriteError> {
@@ -290,12 +352,14 @@ impl MachinesProvider {
             .iter_mut()
             .find(|machine| machine.id == *id)
             .ok_or(WriteError::Stale)?;
-        self.write(
-            Method::DELETE,
-            &path,
-            &json!({"preconditions": {"uid": machine.uid}}),
-        )
-        .await?;
+        let body = json!({"preconditions": {"uid": machine.uid}});
+        let deleted = (self.reader.management).write((Method::DELETE, &path), &body, &self.fence);
+        let deleted = deleted.await?;
+        if let Err(CallError::Forbidden(_)) = deleted {
+            self.state().deletion_refused = Some(Instant::now());
+        }
+        deleted.map_err(CallError::of_write)?;
+        (self.reader.machines).expect(pool.scalable.namespace(), machine.version.saturating_add(1));
         machine.phase = Phase::Leaving;
         Ok(())
     }
@@ -308,36 +372,24 @@ impl MachinesProvider {
         change: fn(&dyn Dialect, &mut Annotations),
     ) -> Result<(), WriteError> {
         let path = self.path(pool, "machines", id.as_str()).await?;
-        let read = self
-            .reader
-            .management
-            .get(&path)
-            .await
-            .map_err(|error| WriteError::Unavailable(error.to_string()))?;
+        let read = self.reader.management.get(&path).await.map_err(unread)?;
         let mut machine = read.ok_or(WriteError::Stale)?;
-        let metadata = machine
-            .get_mut("metadata")
-            .and_then(Value::as_object_mut)
-            .ok_or(WriteError::Stale)?;
-        let annotations = metadata
-            .entry("annotations")
-            .or_insert(json!({}))
-            .as_object_mut()
-            .ok_or(WriteError::Stale)?;
+        let annotations = json::annotations(&mut machine).ok_or(WriteError::Stale)?;
         change(&*self.reader.dialect, annotations);
-        match self.write(Method::PUT, &path, &machine).await {
-            // A mark alone changes no size, so there is nothing to settle.
-            Err(WriteError::Unknown(why)) => Err(WriteError::Unavailable(why)),
-            result => result,
-        }
+        let written = self.put(&path, &machine).await.map_err(sizeless)?;
+        (self.reader.machines).expect(written.namespace(), written.version());
+        Ok(())
     }
 }
 
 #[async_trait]
 impl Provider for MachinesProvider {
     async fn observe(&self, scope: Scope) -> Result<(), ObserveError> {
-        let Scope::Groups(ids) = scope else {
-            return self.read_all().await.map_err(CallError::of_read);
+        let is_frozen = self.groups().iter().any(|it| it.conditions.writes_frozen);
+        let ids = match scope {
+            // A watch cannot show that a write was not made.
+            Scope::Groups(ids) if is_frozen || !self.reader.is_following() => ids,
+            _ => return self.read_all().await.map_err(CallError::of_read),
         };
         let mut result = Ok(());
         for id in ids {
@@ -354,8 +406,17 @@ impl Provider for MachinesProvider {
             .collect()
     }
 
+    /// Cluster Autoscaler's role may not delete Machines.
+    fn group_details(&self) -> BTreeMap<GroupId, GroupDetails> {
+        let (state, mut details) = (self.state(), GroupDetails::default());
+        details.cannot_replace =
+            (state.deletion_refused).is_some_and(|at| at.elapsed() < DELETION_REFUSED);
+        let ids = state.entries.keys();
+        ids.map(|id| (id.clone(), details.clone())).collect()
+    }
+
     async fn grow(&self, growth: &Growth) -> Result<Resized, WriteError> {
-        self.change(&growth.group, |pool| steps::grow(pool, growth))
+        self.change(&growth.group, false, |pool| steps::grow(pool, growth))
             .await
     }
 
@@ -365,13 +426,17 @@ impl Provider for MachinesProvider {
         instance: &InstanceId,
         removal: Removal,
     ) -> Result<Resized, WriteError> {
-        self.change(group, |pool| steps::remove(pool, instance, removal))
-            .await
+        self.change(group, removal == Removal::Shrink, |pool| {
+            steps::remove(pool, instance, removal)
+        })
+        .await
     }
 
     async fn withdraw(&self, withdrawal: &Withdrawal) -> Result<Resized, WriteError> {
-        self.change(&withdrawal.group, |pool| steps::withdraw(pool, withdrawal))
-            .await
+        self.change(&withdrawal.group, true, |pool| {
+            steps::withdraw(pool, withdrawal)
+        })
+        .await
     }
 
     fn conventions(&self) -> Conventions {

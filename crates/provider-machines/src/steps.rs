@@ -1,15 +1,16 @@
 //! The next step towards a change, decided from one fresh read.
 //!
-//! A removal takes two writes: mark the Machine, then lower replicas. Nothing records how far one
-//! has come. That is read off the surplus of Machines over replicas, so a removal that was cut off
-//! at any point can be taken up by anyone, and lowers replicas once.
+//! Without a trigger, a removal takes two writes: mark the Machine, then lower replicas. Nothing
+//! records how far one has come. That is read off the surplus of Machines over replicas, so a
+//! removal that was cut off at any point can be taken up by anyone, and lowers replicas once.
 
 use plimsoll_model::{Growth, InstanceId, Removal, Withdrawal, WriteError};
+use plimsoll_provider::bounds;
 
 use crate::{
     dialect::Phase,
     mark::Mark,
-    pool::{Machine, Pool},
+    pool::{Choice, Machine, Pool},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +22,10 @@ pub(crate) enum Step {
     Mark(InstanceId),
     Unmark(InstanceId),
     SetReplicas(u32),
+    /// Sets replicas and names these Machines, in one write.
+    Trigger(u32, Vec<InstanceId>),
+    /// Takes a Machine's name out of the trigger, and then lifts the mark that it led to.
+    Untrigger(InstanceId),
     Delete(InstanceId),
 }
 
@@ -29,16 +34,9 @@ fn refused(why: impl Into<String>) -> Result<Step, WriteError> {
 }
 
 pub(crate) fn grow(pool: &Pool, growth: &Growth) -> Result<Step, WriteError> {
-    let to = pool.replicas.saturating_add(growth.units);
-    if pool.replicas > growth.from {
-        Err(WriteError::Stale)
-    } else if pool.paused {
+    let to = bounds::raised(pool.replicas, growth, pool.admitted.bounds())?;
+    if pool.paused {
         refused("the group is paused")
-    } else if to > pool.admitted.max {
-        refused(format!(
-            "{to} is above the maximum of {}",
-            pool.admitted.max
-        ))
     } else if pool.marked().next().is_some() && pool.surplus() > 0 && !pool.rolling {
         // More replicas now would keep a drained Machine in place of making a new one.
         Ok(Step::Wait(
@@ -52,8 +50,9 @@ pub(crate) fn grow(pool: &Pool, growth: &Growth) -> Result<Step, WriteError> {
 pub(crate) fn remove(pool: &Pool, id: &InstanceId, removal: Removal) -> Result<Step, WriteError> {
     match pool.live().find(|machine| machine.id == *id) {
         None => Ok(Step::Done),
-        Some(machine) if machine.mark != Mark::None && pool.marked_are_doomed() => Ok(Step::Done),
+        Some(machine) if machine.is_marked() && pool.marked_are_doomed() => Ok(Step::Done),
         Some(_) if pool.paused => refused("the group is paused"),
+        Some(machine) if machine.uid.is_empty() => refused("the instance has no Machine"),
         Some(_) if removal == Removal::Replace => Ok(Step::Delete(id.clone())),
         Some(machine) => shrink(pool, &[machine]),
     }
@@ -74,50 +73,58 @@ pub(crate) fn withdraw(pool: &Pool, withdrawal: &Withdrawal) -> Result<Step, Wri
     } else if pool.surplus() >= 0 {
         shrink(pool, &failing)
     } else if pool.live().all(is_idle) {
-        lower(pool, units)
+        lower(pool, units, Step::SetReplicas)
     } else {
         refused("the controller could pick a busy Machine")
     }
 }
 
-/// One removal at a time: with two Machines marked and replicas lowered for one, either could go.
+/// With marks, one removal at a time: with two Machines marked and replicas lowered for one, either
+/// could go. A trigger lowers replicas for each Machine as it names it, so removals may overlap.
 fn shrink(pool: &Pool, chosen: &[&Machine]) -> Result<Step, WriteError> {
-    let other = pool
-        .marked()
-        .find(|machine| chosen.iter().all(|ours| ours.id != machine.id));
-    match other {
-        _ if pool.rolling => Err(WriteError::Unavailable(
-            "the group is in a rolling update".into(),
-        )),
-        _ if pool.surplus() != 0 => Ok(Step::Wait(
-            "the controller has yet to match Machines to replicas",
-        )),
-        // Left by a removal that was cut off. That Machine may be busy again.
-        Some(stale) if stale.mark == Mark::Own => Ok(Step::Unmark(stale.id.clone())),
-        Some(rival) => refused(format!(
-            "Machine {} is marked for deletion by someone else, and could go in its place",
-            rival.id
-        )),
-        None => {
-            let lowering = lower(pool, chosen.len() as u32)?;
-            let unmarked = chosen.iter().find(|machine| machine.mark == Mark::None);
-            Ok(unmarked.map_or(lowering, |machine| Step::Mark(machine.id.clone())))
-        }
+    let is_other = |machine: &&Machine| chosen.iter().all(|ours| ours.id != machine.id);
+    let by_trigger = pool.choice == Choice::Trigger;
+    let overlaps = by_trigger && pool.surplus() == pool.marked().count() as i64;
+    let other = pool.marked().find(is_other).filter(|_| !overlaps);
+    let outranking = (pool.level_with_marked().find(is_other)).filter(|other| {
+        chosen
+            .iter()
+            .any(|ours| other.id.as_str() < ours.id.as_str())
+    });
+    let by = chosen.len() as u32;
+    if pool.rolling {
+        let why = "the group is in a rolling update";
+        Err(WriteError::Unavailable(why.into()))
+    } else if pool.surplus() != 0 && !overlaps {
+        let why = "the controller has yet to match Machines to replicas";
+        Ok(Step::Wait(why))
+    } else if let Some(stale) = other.filter(|it| it.named && it.mark != Mark::None) {
+        // Replicas were raised again before it went. That Machine may be busy again.
+        Ok(Step::Untrigger(stale.id.clone()))
+    } else if let Some(stale) = other.filter(|it| it.mark == Mark::Own) {
+        // Left by a removal that was cut off.
+        Ok(Step::Unmark(stale.id.clone()))
+    } else if let Some(obstacle) = pool.obstacle(chosen) {
+        refused(obstacle.message)
+    } else if let Some(machine) = outranking {
+        Err(WriteError::Unavailable(format!(
+            "the unhealthy Machine {} would go in its place",
+            machine.id
+        )))
+    } else if by_trigger {
+        let names = chosen.iter().map(|machine| machine.id.clone()).collect();
+        lower(pool, by, |to| Step::Trigger(to, names))
+    } else {
+        let lowering = lower(pool, by, Step::SetReplicas)?;
+        let unmarked = chosen.iter().find(|machine| machine.mark == Mark::None);
+        Ok(unmarked.map_or(lowering, |machine| Step::Mark(machine.id.clone())))
     }
 }
 
-fn lower(pool: &Pool, by: u32) -> Result<Step, WriteError> {
-    match pool
-        .replicas
-        .checked_sub(by)
-        .filter(|to| *to >= pool.admitted.min)
-    {
-        _ if by == 0 => Ok(Step::Done),
-        Some(to) => Ok(Step::SetReplicas(to)),
-        None => refused(format!(
-            "that would go below the minimum of {}",
-            pool.admitted.min
-        )),
+fn lower(pool: &Pool, by: u32, step: impl FnOnce(u32) -> Step) -> Result<Step, WriteError> {
+    match by {
+        0 => Ok(Step::Done),
+        _ => bounds::lowered(pool.replicas, by, pool.admitted.bounds()).map(step),
     }
 }
 
@@ -128,8 +135,9 @@ mod tests {
     use super::*;
     use crate::dialect::{Admitted, Kind};
 
-    /// Each word is a Machine: its name, then `*` for Plimsoll's mark, `!` for another's, `?` if it
-    /// fails to be created, and `-` if it is being deleted.
+    /// Each word is a Machine: its name, then `*` for Plimsoll's mark, `!` for another's, `@` if the
+    /// trigger names it, `?` if it fails to be created, `%` if it is unhealthy, and `-` if it is being
+    /// deleted.
     fn pool(replicas: u32, machines: &str) -> Pool {
         let failure = LaunchFailure {
             at: Default::default(),
@@ -138,10 +146,9 @@ mod tests {
             message: String::new(),
         };
         let machine = |word: &str| Machine {
-            id: word[..1].into(),
-            uid: String::new(),
-            provider_id: None,
-            node: None,
+            uid: word.into(),
+            named: word.contains('@'),
+            unhealthy: word.contains(['%', '?']),
             phase: match () {
                 () if word.contains('-') => Phase::Leaving,
                 () if word.contains('?') => Phase::Failing(failure.clone()),
@@ -152,7 +159,7 @@ mod tests {
                 () if word.contains('!') => Mark::Foreign,
                 () => Mark::None,
             },
-            launch: None,
+            ..Machine::of_instance(&word[..1])
         };
         Pool {
             admitted: Admitted {
@@ -165,6 +172,7 @@ mod tests {
             replicas,
             paused: false,
             rolling: false,
+            choice: Choice::Mark,
             machines: machines.split_whitespace().map(machine).collect(),
             launch: Launch {
                 id: "l".into(),
@@ -221,6 +229,47 @@ mod tests {
                 ..pool.clone()
             })
         });
+    }
+
+    fn removing_b(choice: Choice) -> impl Fn(&Pool) -> Result<Step, WriteError> {
+        move |pool| {
+            let pool = Pool {
+                choice,
+                ..pool.clone()
+            };
+            remove(&pool, &"b".into(), Removal::Shrink)
+        }
+    }
+
+    #[test]
+    fn a_trigger_is_one_step_and_may_follow_another_at_once() {
+        let cases = [
+            (3, "a b c", "Trigger(2, [InstanceId(\"b\")])"),
+            (2, "a b@ c", "Done"),
+            (2, "a b@! c", "Done"),
+            (2, "a@ b c", "Trigger(1"),
+            (2, "a b c", "Wait"),
+            (3, "a b@! c", "Trigger(2"),
+            (3, "a@! b c", "Untrigger(InstanceId(\"a\"))"),
+            (3, "a* b c", "Unmark(InstanceId(\"a\"))"),
+            (3, "a! b c", "someone else"),
+            (3, "a b! c!", "Machine c is marked"),
+            (2, "b@ c", "passed over Machine b"),
+        ];
+        check(&cases, removing_b(Choice::Trigger));
+    }
+
+    #[test]
+    fn an_unhealthy_machine_that_ranks_level_goes_first_by_name() {
+        let cases = [
+            (3, "a% b c", "unhealthy Machine a"),
+            (3, "a% b* c", "unhealthy Machine a"),
+            (3, "a% b% c", "unhealthy Machine a"),
+            (3, "a b% c%", "Mark"),
+            (3, "a b* c%", "SetReplicas(2)"),
+        ];
+        check(&cases, removing_b(Choice::MarkOrHealth));
+        check(&[(3, "a% b c", "Mark")], removing_b(Choice::Mark));
     }
 
     #[test]

@@ -183,3 +183,20 @@ fn discovery_is_any_of_the_flags_and_all_of_each() {
         assert!(Mcm::new(&[spec.into()]).is_err(), "{spec}");
     }
 }
+
+#[test]
+fn a_bound_that_is_not_given_is_zero() {
+    for (end, size, expected) in [
+        ("max", "3", Ok(Some((0, 3)))),
+        ("min", "0", Ok(None)),
+        ("min", "1", Err("bad-bounds")),
+    ] {
+        let key = format!("cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size");
+        let admitted = capi(&[]).admit(
+            Kind::MachinePool,
+            &json!({"metadata": {"annotations": {key: size}}}),
+        );
+        let bounds = admitted.map(|it| it.map(|it| (it.min, it.max)));
+        assert_eq!(bounds.map_err(|problem| problem.code), expected);
+    }
+}

@@ -2,11 +2,15 @@
 //!
 //! It has custom resource definitions of its own, without schemas, and does only what an autoscaler
 //! can see: it keeps Machines in step with replicas, and registers a Node for each. When replicas
-//! fall it removes marked Machines first and then the oldest, so a wrong victim shows.
+//! fall it removes Machines in the real controller's order, and last of all the oldest, so a wrong
+//! victim shows. [`Switches`] choose which release it follows.
 
+mod cluster_api;
+mod gardener;
 mod pool;
 mod reconcile;
 mod rest;
+mod switches;
 
 use std::time::Duration;
 
@@ -14,29 +18,35 @@ use anyhow::Result;
 pub use pool::{Boots, Flavour, Pool};
 pub use rest::Rest;
 use serde_json::{Value, json};
+pub use switches::{Switches, Trigger};
 
 #[derive(Clone)]
 pub struct FakeMachines {
-    pub flavour: Flavour,
+    pub switches: Switches,
     pub management: Rest,
     pub workload: Rest,
 }
 
 impl FakeMachines {
-    /// Defines the resources in the management cluster, and waits until they are served.
+    /// Defines the resources in the management cluster, and waits until they are served. Cluster API's
+    /// are served as both v1beta2 and v1beta1, whatever the switches.
     pub async fn install(
-        flavour: Flavour,
+        switches: Switches,
         management: kube::Client,
         workload: kube::Client,
     ) -> Result<Self> {
         let fake = Self {
-            flavour,
+            switches,
             management: Rest(management),
             workload: Rest(workload),
         };
-        let kinds =
-            ["MachineDeployment", "MachineSet", "Machine"].map(|kind| (flavour.api(), kind));
-        for (api, kind) in kinds.into_iter().chain([flavour.class()]) {
+        let flavour = switches.flavour;
+        let mut kinds = vec!["MachineDeployment", "MachineSet", "Machine"];
+        if flavour == Flavour::ClusterApi {
+            kinds.extend(["MachinePool", "Cluster"]);
+        }
+        let kinds = kinds.into_iter().map(|kind| (flavour.api(), kind));
+        for (api, kind) in kinds.chain([flavour.class()]) {
             fake.management
                 .create(
                     "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
@@ -61,7 +71,7 @@ impl FakeMachines {
     pub fn path(&self, namespace: &str, kind: &str) -> String {
         format!(
             "/apis/{}/namespaces/{namespace}/{}",
-            self.flavour.api(),
+            self.switches.flavour.api(),
             plural(kind)
         )
     }
@@ -74,18 +84,41 @@ impl FakeMachines {
                 &json!({"metadata": {"name": pool.namespace}}),
             )
             .await?;
-        let (api, kind) = self.flavour.class();
+        self.create_surroundings(&pool.namespace).await?;
+        let (api, kind) = self.switches.flavour.class();
         let classes = format!("/apis/{api}/namespaces/{}/{}", pool.namespace, plural(kind));
         self.management
-            .create(&classes, &pool.class(self.flavour))
+            .create(&classes, &pool.class(self.switches.flavour))
             .await?;
         self.management
             .create(
                 &self.path(&pool.namespace, pool.kind),
-                &pool.scalable(self.flavour),
+                &pool.scalable(self.switches),
             )
             .await
             .map(drop)
+    }
+
+    /// Cluster API's Cluster, or the Deployment that Gardener runs its controller from.
+    async fn create_surroundings(&self, namespace: &str) -> Result<()> {
+        let (collection, object) = match self.switches.flavour {
+            Flavour::ClusterApi => (
+                self.path(namespace, "Cluster"),
+                json!({"apiVersion": Flavour::ClusterApi.api(), "kind": "Cluster", "metadata": {"name": "test"}}),
+            ),
+            Flavour::Mcm => {
+                let (name, labels) = ("machine-controller-manager", json!({"app": "mcm"}));
+                let image = format!("example.com/{name}:{}", self.switches.release);
+                let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": name, "image": image}]}});
+                let spec =
+                    json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": pod});
+                (
+                    format!("/apis/apps/v1/namespaces/{namespace}/deployments"),
+                    json!({"metadata": {"name": name}, "spec": spec}),
+                )
+            }
+        };
+        self.management.ensure(&collection, &object).await.map(drop)
     }
 
     /// Applies a JSON merge patch to a pool.
@@ -124,6 +157,7 @@ impl FakeMachines {
             .list(&path)
             .await?
             .iter()
+            .filter(|machine| !rest::is_deleting(machine))
             .map(|machine| rest::name(machine).into())
             .collect())
     }
@@ -148,13 +182,19 @@ fn plural(kind: &str) -> String {
 fn definition(api: &str, kind: &str) -> Value {
     let (group, version) = api.split_once('/').unwrap_or_default();
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let mut versions =
+        vec![json!({"name": version, "served": true, "storage": true, "schema": schema})];
+    if version == "v1beta2" {
+        versions
+            .push(json!({"name": "v1beta1", "served": true, "storage": false, "schema": schema}));
+    }
     json!({
         "metadata": {"name": format!("{}.{group}", plural(kind))},
         "spec": {
             "group": group,
             "scope": "Namespaced",
             "names": {"kind": kind, "plural": plural(kind)},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+            "versions": versions,
         },
     })
 }

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::Switches;
+
 /// What really boots. An autoscaler does not read it.
 pub(crate) const TRUTH: &str = "fake.plimsoll.io/truth";
 
@@ -40,7 +42,7 @@ pub enum Boots {
 
 #[derive(Clone, Debug)]
 pub struct Pool {
-    /// `MachineDeployment` or `MachineSet`.
+    /// `MachineDeployment`, `MachineSet` or `MachinePool`.
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
@@ -94,7 +96,8 @@ impl Pool {
         class
     }
 
-    pub(crate) fn scalable(&self, flavour: Flavour) -> Value {
+    pub(crate) fn scalable(&self, switches: Switches) -> Value {
+        let flavour = switches.flavour;
         let (class_api, class_kind) = flavour.class();
         let mut annotations = json!({TRUTH: self.truth().to_string()});
         let machine = match flavour {
@@ -105,7 +108,11 @@ impl Pool {
                     self.max.to_string().into();
                 annotations["capacity.cluster-autoscaler.kubernetes.io/labels"] =
                     format!("example.com/pool={}", self.name).into();
-                let template = json!({"apiGroup": class_api.split('/').next(), "kind": class_kind, "name": self.name});
+                let mut template = json!({"kind": class_kind, "name": self.name});
+                match switches.v1beta1 {
+                    true => template["apiVersion"] = class_api.into(),
+                    false => template["apiGroup"] = class_api.split('/').next().into(),
+                }
                 json!({"failureDomain": self.zone, "infrastructureRef": template})
             }
             Flavour::Mcm => json!({
@@ -121,7 +128,7 @@ impl Pool {
             "spec": {
                 "clusterName": "test",
                 "replicas": self.replicas,
-                "selector": {"matchLabels": labels},
+                "selector": (self.kind != "MachinePool").then(|| json!({"matchLabels": labels})),
                 "template": {"metadata": {"labels": labels}, "spec": machine},
             },
         })

@@ -1,10 +1,15 @@
-//! One pass of the controllers: deployments to sets, sets to Machines, Machines to Nodes.
+//! The controllers: deployments to sets, sets to Machines, Machines to Nodes.
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{FakeMachines, Flavour, pool::TRUTH, rest::name};
+use crate::{
+    FakeMachines, Flavour,
+    gardener::{self, SCALED_AT},
+    pool::TRUTH,
+    rest::{annotation, is_deleting, name},
+};
 
 const NODES: &str = "/api/v1/nodes";
 const CSI_NODES: &str = "/apis/storage.k8s.io/v1/csinodes";
@@ -31,38 +36,37 @@ fn child(owner: &Value, kind: &str, name: &str, spec: &Value) -> Value {
 impl FakeMachines {
     /// Brings a namespace wholly up to date, but for nodes that are still booting.
     pub async fn reconcile(&self, namespace: &str) -> Result<()> {
-        let (api, sets, machines) = (
-            &self.management,
-            self.path(namespace, "MachineSet"),
-            self.path(namespace, "Machine"),
-        );
-        for deployment in api.list(&self.path(namespace, "MachineDeployment")).await? {
-            let set = api
-                .ensure(
-                    &sets,
-                    &child(
-                        &deployment,
-                        "MachineSet",
-                        &format!("{}-set", name(&deployment)),
-                        &deployment["spec"],
-                    ),
-                )
-                .await?;
-            let replicas = &deployment["spec"]["replicas"];
-            if set["spec"]["replicas"] != *replicas {
-                api.patch(
-                    &format!("{sets}/{}", name(&set)),
-                    &json!({"spec": {"replicas": replicas}}),
-                )
-                .await?;
+        while self.pass(namespace).await? {}
+        Ok(())
+    }
+
+    /// The objects of a kind that came from a [`Pool`](crate::Pool).
+    async fn own(&self, namespace: &str, kind: &str) -> Result<Vec<Value>> {
+        let mut objects = self.management.list(&self.path(namespace, kind)).await?;
+        objects.retain(|object| annotation(object, TRUTH).is_some());
+        Ok(objects)
+    }
+
+    /// Says whether a Machine was being deleted, after which there may be more to do.
+    async fn pass(&self, namespace: &str) -> Result<bool> {
+        let deployments = self.own(namespace, "MachineDeployment").await?;
+        let mut pools = Vec::new();
+        if self.switches.flavour == Flavour::ClusterApi {
+            pools = self.own(namespace, "MachinePool").await?;
+            let sets = self.own(namespace, "MachineSet").await?;
+            let groups = [&deployments[..], &sets, &pools].concat();
+            if self.note_pause(namespace, &groups).await? {
+                return Ok(false);
             }
         }
-        for set in api.list(&sets).await? {
-            let mut members = api.list(&machines).await?;
-            members.retain(|machine| is_owned_by(machine, &set));
-            self.resize(&machines, &set, members).await?;
+        for deployment in &deployments {
+            self.scale_set(namespace, deployment).await?;
         }
-        let present = api.list(&machines).await?;
+        for owner in (self.own(namespace, "MachineSet").await?.iter()).chain(&pools) {
+            self.resize(namespace, owner).await?;
+        }
+        let (going, present): (Vec<_>, Vec<_>) =
+            (self.own(namespace, "Machine").await?.into_iter()).partition(is_deleting);
         let nodes = self
             .workload
             .list(&format!("{NODES}?labelSelector={HOME}%3D{namespace}"))
@@ -78,31 +82,76 @@ impl FakeMachines {
                 .delete(&format!("{NODES}/{}", name(node)))
                 .await?;
         }
+        for machine in &going {
+            let path = format!("{}/{}", self.path(namespace, "Machine"), name(machine));
+            let finalized = json!({"metadata": {"finalizers": null}});
+            self.management.patch(&path, &finalized).await?;
+        }
+        Ok(!going.is_empty())
+    }
+
+    async fn scale_set(&self, namespace: &str, deployment: &Value) -> Result<()> {
+        let (sets, spec) = (self.path(namespace, "MachineSet"), &deployment["spec"]);
+        let set_name = format!("{}-set", name(deployment));
+        let set = child(deployment, "MachineSet", &set_name, spec);
+        let set = self.management.ensure(&sets, &set).await?;
+        if self.switches.flavour == Flavour::Mcm {
+            self.follow_trigger(namespace, deployment).await?;
+            // The MachineSet controller can run between the mark and the new replicas.
+            self.resize(namespace, &set).await?;
+        }
+        if set["spec"]["replicas"] != spec["replicas"] {
+            let patch = json!({
+                "metadata": {"annotations": {SCALED_AT: annotation(deployment, SCALED_AT)}},
+                "spec": {"replicas": spec["replicas"]},
+            });
+            self.management
+                .patch(&format!("{sets}/{set_name}"), &patch)
+                .await?;
+        }
         Ok(())
     }
 
-    async fn resize(&self, machines: &str, set: &Value, mut members: Vec<Value>) -> Result<()> {
-        let replicas = set["spec"]["replicas"]
+    /// Keeps the Machines of a MachineSet or MachinePool in step with its replicas.
+    async fn resize(&self, namespace: &str, owner: &Value) -> Result<()> {
+        let machines = self.path(namespace, "Machine");
+        let replicas = owner["spec"]["replicas"]
             .as_u64()
             .context("a MachineSet has no replicas")? as usize;
+        let mut members = self.management.list(&machines).await?;
+        members.retain(|it| {
+            is_owned_by(it, owner) && (self.switches.counts_deleting || !is_deleting(it))
+        });
+        let mut stale: Vec<_> = (members
+            .iter()
+            .filter(|it| self.is_stale(it, owner))
+            .cloned())
+        .collect();
+        if self.switches.deletes_marked_at_once {
+            members.retain(|machine| !stale.contains(machine));
+        }
         for _ in members.len()..replicas {
             // Names sort by age.
-            let unique = format!("{}-{}", name(set), Timestamp::now().as_microsecond());
-            self.management
-                .create(
-                    machines,
-                    &child(set, "Machine", &unique, &set["spec"]["template"]["spec"]),
-                )
-                .await?;
-        }
-        members.sort_by_key(|machine| {
-            let annotations = &machine["metadata"]["annotations"];
-            match self.flavour {
-                Flavour::ClusterApi => annotations["cluster.x-k8s.io/delete-machine"].is_null(),
-                Flavour::Mcm => annotations["machinepriority.machine.sapcloud.io"] != "1",
+            let unique = format!("{}-{}", name(owner), Timestamp::now().as_microsecond());
+            let mut machine = child(
+                owner,
+                "Machine",
+                &unique,
+                &owner["spec"]["template"]["spec"],
+            );
+            machine["metadata"]["finalizers"] = json!(["fake.plimsoll.io/instance"]);
+            if owner["kind"] == "MachinePool" {
+                machine["metadata"]["labels"]["cluster.x-k8s.io/pool-name"] = name(owner).into();
             }
+            self.management.create(&machines, &machine).await?;
+        }
+        members.sort_by_key(|machine| match self.switches.flavour {
+            Flavour::ClusterApi => (self.cluster_api_rank(machine), 0),
+            Flavour::Mcm => gardener::rank(machine),
         });
-        for machine in &members[..members.len().saturating_sub(replicas)] {
+        members.truncate(members.len().saturating_sub(replicas));
+        stale.extend(members);
+        for machine in stale.iter().filter(|machine| !is_deleting(machine)) {
             self.management
                 .delete(&format!("{machines}/{}", name(machine)))
                 .await?;
@@ -121,7 +170,7 @@ impl FakeMachines {
         let path = format!("{}/{name}", self.path(namespace, "Machine"));
         let Some(seconds) = truth["bootSeconds"].as_i64() else {
             let operation = json!({"errorCode": "ResourceExhausted", "description": "sold out", "lastUpdateTime": now});
-            let status = match self.flavour {
+            let status = match self.switches.flavour {
                 Flavour::ClusterApi => {
                     json!({"phase": "Failed", "failureMessage": "sold out", "lastUpdated": now})
                 }
@@ -139,7 +188,7 @@ impl FakeMachines {
         }
         let id = format!("fake://{namespace}/{name}");
         self.register(namespace, name, &id, &truth).await?;
-        let running = match self.flavour {
+        let running = match self.switches.flavour {
             Flavour::ClusterApi => {
                 json!({"spec": {"providerID": id}, "status": {"phase": "Running", "nodeRef": {"name": name}}})
             }

@@ -30,6 +30,11 @@ pub struct Limiter {
 }
 
 impl Limiter {
+    /// As in client-go, zero means 5 a second and a burst of 10, and a negative rate means no limit.
+    pub fn of(qps: f64, burst: u32) -> Self {
+        Self::new(Rate::new(qps, burst))
+    }
+
     pub(super) fn new(rate: Rate) -> Self {
         Self {
             rate,

@@ -128,11 +128,6 @@ impl Connection {
         Ok(kube::Client::new(service, "default"))
     }
 
-    /// A further limit of the size that [`ConnectOptions`] gives, for calls by [`Self::client`].
-    pub fn limiter(&self) -> Limiter {
-        Limiter::new(self.rate)
-    }
-
     fn unavailable(&self, error: &CallError) -> ReadError {
         ReadError::Unavailable {
             server: self.troubles.server().into(),

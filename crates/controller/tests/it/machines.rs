@@ -1,7 +1,7 @@
 //! Founding failures replayed on the machine backends, with the real scheduler as the judge.
 
 use plimsoll_control_plane::{ControlPlane, Options};
-use plimsoll_fake_machines::{Boots, FakeMachines, Flavour, Pool, Rest};
+use plimsoll_fake_machines::{Boots, FakeMachines, Pool, Rest, Switches};
 use serde_json::{Value, json};
 
 use crate::process::{Controller, eventually};
@@ -45,7 +45,7 @@ async fn all_bound(cluster: &Rest, controller: &Controller) -> Vec<String> {
 #[tokio::test]
 async fn a_pod_follows_its_volume_to_a_worker_pool_at_zero() {
     let (plane, home) = (with_scheduler().await, tempfile::tempdir().unwrap());
-    let fake = FakeMachines::install(Flavour::Mcm, plane.client(), plane.client())
+    let fake = FakeMachines::install(Switches::MCM_0_57_1, plane.client(), plane.client())
         .await
         .unwrap();
     for (shoot, driver) in [("aws", "ebs.csi.aws.com"), ("azure", "disk.csi.azure.com")] {
@@ -81,7 +81,7 @@ async fn a_pod_follows_its_volume_to_a_worker_pool_at_zero() {
             .map(|pool| format!("--nodes=0:3:{shoot}.{}", pool.name))
             .collect();
         let flags = format!(
-            "{QUICK} --kubeconfig={} --cloud-provider=mcm {}",
+            "{QUICK} --kubeconfig={} --cloud-provider=mcm --control-apiserver-qps=20 --min-resync-period=1h {}",
             plane.kubeconfig().display(),
             named.join(" ")
         );
@@ -147,9 +147,13 @@ async fn slow_nodes_are_bought_once_and_removed_by_name() {
     let (workload, management) =
         tokio::join!(with_scheduler(), ControlPlane::start(Options::default()));
     let (management, home) = (management.unwrap(), tempfile::tempdir().unwrap());
-    let fake = FakeMachines::install(Flavour::ClusterApi, management.client(), workload.client())
-        .await
-        .unwrap();
+    let fake = FakeMachines::install(
+        Switches::CLUSTER_API_1_11,
+        management.client(),
+        workload.client(),
+    )
+    .await
+    .unwrap();
     let spot = Pool {
         boots: Boots::AfterSeconds(8),
         ..Pool::new("fleet", "spot")
@@ -235,7 +239,7 @@ async fn grant_cluster_autoscalers_role(cluster: &Rest) {
     let rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/fleet";
     let metadata = json!({"name": "autoscaler"});
     let rules = json!([
-        {"apiGroups": ["cluster.x-k8s.io"], "resources": ["machinedeployments", "machinesets", "machines"], "verbs": ["get", "list", "update"]},
+        {"apiGroups": ["cluster.x-k8s.io"], "resources": ["machinedeployments", "machinesets", "machines", "machinepools"], "verbs": ["get", "list", "update", "watch"]},
         {"apiGroups": ["infrastructure.cluster.x-k8s.io"], "resources": ["*"], "verbs": ["get"]},
     ]);
     let subjects = json!([{"kind": "ServiceAccount", "namespace": "fleet", "name": "autoscaler"}]);

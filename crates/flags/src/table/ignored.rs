@@ -55,6 +55,8 @@ pub(super) const UNSUPPORTED: &[Flag] = &[
 const TUNING: &str = "Tunes Cluster Autoscaler's insides.";
 const ALL_AT_ONCE: &str = "One decision always grows as many groups as it needs.";
 const OTHER_CLOUD: &str = "For other clouds.";
+const TARGET: &str =
+    "Of Gardener's fork. `--kube-client-qps` and `--kube-client-burst` limit calls to the shoot.";
 const KLOG: &str = "Tunes Go's logging library.";
 
 #[rustfmt::skip]
@@ -101,6 +103,9 @@ pub(super) const HARMLESS: &[Flag] = &[
     harmless("max-autoprovisioned-node-group-count", Int, "15", OTHER_CLOUD),
     harmless("regional", Bool, "false", OTHER_CLOUD),
     harmless("user-agent", Text, "cluster-autoscaler", OTHER_CLOUD),
+    harmless("min-resync-period", Duration, "1h", "Of Gardener's fork. Machines are listed again every ten minutes."),
+    harmless("target-apiserver-burst", Int, "10", TARGET),
+    harmless("target-apiserver-qps", Float, "5", TARGET),
     harmless("add-dir-header", Bool, "false", KLOG),
     harmless("log-backtrace-at", Text, ":0", KLOG),
     harmless("log-flush-frequency", Duration, "5s", KLOG),

@@ -17,7 +17,7 @@ fn error(line: &str) -> String {
 fn each_of_cluster_autoscalers_flags_is_listed_once() {
     let names: BTreeSet<_> = flags().map(|flag| flag.name).collect();
     assert_eq!(names.len(), flags().count());
-    assert_eq!(flags().filter(|flag| !flag.own).count(), 174);
+    assert_eq!(flags().filter(|flag| !flag.own).count(), 179);
 }
 
 #[test]

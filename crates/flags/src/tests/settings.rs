@@ -26,6 +26,8 @@ const CASES: &[Case] = &[
     ("--aws-launch-instances=false", |c| c.cloud.aws.launch_instances = false),
     ("--aws-protect-during-withdrawal", |c| c.cloud.aws.protect_during_withdrawal = true),
     ("--clusterapi-cloud-config-authoritative", |c| c.cloud.clusterapi_config_authoritative = true),
+    ("--control-apiserver-qps=7", |c| c.kube.control_qps = Some(7.0)),
+    ("--control-apiserver-burst=7", |c| c.kube.control_burst = Some(7)),
     ("--kubeconfig=f", |c| c.kube.kubeconfig = Some("f".into())),
     ("--kubernetes=u", |c| c.kube.server = Some("u".into())),
     ("--kube-client-qps=7", |c| c.kube.qps = 7.0),

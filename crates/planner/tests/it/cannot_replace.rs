@@ -1,6 +1,6 @@
 //! Groups whose provider can terminate an instance only by shrinking.
 
-use plimsoll_model::{GroupDetails, Removal};
+use plimsoll_model::{GroupDetails, NodeEdit, Removal};
 use plimsoll_planner::{Action, Inputs, Options, Outcome, Planner, Settings};
 
 use crate::world::*;
@@ -15,6 +15,14 @@ fn removals(world: &mut World, cannot_replace: bool) -> Vec<Removal> {
         let mut inputs = Inputs::new(&world.cluster, &groups, world.now);
         inputs.group_details = &details;
         for action in world.planner.decide(inputs).plan.actions {
+            if let Action::EditNode { node, edits } = &action {
+                let node = world.cluster.nodes.get_mut(node).unwrap();
+                for edit in edits {
+                    if let NodeEdit::AddTaint(taint) = edit {
+                        node.taints = node.taints.iter().chain([taint]).cloned().collect();
+                    }
+                }
+            }
             match &action {
                 Action::Terminate(termination) => removals.push(termination.removal),
                 _ => world.planner.record(&action, &Outcome::Done, world.now),
@@ -51,7 +59,11 @@ fn a_dead_node_at_the_minimum_is_not_drained_for_a_replacement_that_cannot_be_ma
         options.replacement.repair = true;
         world.planner = Planner::with_options(Settings::default(), options, Default::default(), 1);
         (0..9).for_each(|_| _ = world.add_full_node("a", "z"));
-        world.add_full_node("a", "z").ready = false;
+        let dead = world.join("a", "z").name.clone();
+        world.group("a").desired += 1;
+        world.wait(3600);
+        let node = world.cluster.nodes.get_mut(&dead).unwrap();
+        (node.ready, node.ready_changed) = (false, world.now);
         (world.group("a").min, world.group("a").max) = (10, 10);
         assert_eq!(removals(&mut world, cannot_replace), expected);
     }

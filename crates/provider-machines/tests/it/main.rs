@@ -1,39 +1,114 @@
 //! Both backends against a real API server and a stand-in for their controllers.
 
+mod cluster_api;
+mod gardener;
 mod rig;
 
+use futures::future::join_all;
 use plimsoll_control_plane::{ControlPlane, Options};
-use plimsoll_fake_machines::{Boots, FakeMachines, Flavour, Pool};
+use plimsoll_fake_machines::{Boots, FakeMachines, Pool, Switches};
 use plimsoll_model::{FailureKind, Removal, Withdrawal, WriteError};
-use plimsoll_provider::{Fence, Scope, conformance, conformance::Rig};
+use plimsoll_provider::{Fence, Provider, Scope, conformance, conformance::Rig};
 use rig::Machines;
 use serde_json::json;
 
+const DEPLOYMENT: &str = "MachineDeployment";
+
+#[tokio::test]
+async fn cluster_api_conforms_under_every_switch() {
+    let (_plane, fake) = start(Switches::CLUSTER_API_1_11).await;
+    let mut rigs = every_switch(&fake);
+    rigs.push(Machines::new(fake, "MachinePool", true));
+    conform(rigs).await;
+}
+
+#[tokio::test]
+async fn mcm_conforms_under_every_switch() {
+    let (_plane, fake) = start(Switches::MCM_0_62).await;
+    // Its tag leads the provider to mark Machines, which this release answers by replacing them.
+    let mistagged = Switches {
+        release: "v0.55.0",
+        ..Switches::MCM_0_57_1
+    };
+    let mut marking = under(mistagged, &fake);
+    let (_, checked) = tokio::join!(
+        conform(every_switch(&fake)),
+        conformance::check(&mut marking)
+    );
+    let failed = checked.unwrap_err();
+    assert!(
+        failed
+            .0
+            .iter()
+            .any(|(check, _)| check.contains("lowered the size")),
+        "{failed}"
+    );
+}
+
 #[tokio::test]
 async fn cluster_api() {
-    let (_plane, mut rig) = start(Flavour::ClusterApi).await;
-    conformance::check(&mut rig).await.unwrap();
+    let (_plane, fake) = start(Switches::CLUSTER_API_1_11).await;
+    let mut rig = Machines::new(fake.clone(), DEPLOYMENT, false);
     failed_machines_are_unfilled_demand(&mut rig, FailureKind::Other).await;
     an_old_mark_never_costs_another_machine(&mut rig, "cluster.x-k8s.io/delete-machine").await;
     a_rolling_update_holds_removals_back(&mut rig).await;
     a_machine_set_is_a_group_unless_a_deployment_owns_it(&mut rig).await;
+    cluster_api::check(&fake).await;
 }
 
 #[tokio::test]
 async fn mcm() {
-    let (_plane, mut rig) = start(Flavour::Mcm).await;
-    conformance::check(&mut rig).await.unwrap();
+    let (_plane, fake) = start(Switches::MCM_0_56).await;
+    let mut rig = Machines::new(fake.clone(), DEPLOYMENT, false);
     failed_machines_are_unfilled_demand(&mut rig, FailureKind::Capacity).await;
     an_old_mark_never_costs_another_machine(&mut rig, "machinepriority.machine.sapcloud.io").await;
     provider_ids_are_those_of_the_nodes(&mut rig).await;
+    gardener::check(&fake).await;
 }
 
-async fn start(flavour: Flavour) -> (ControlPlane, Machines) {
+async fn start(switches: Switches) -> (ControlPlane, FakeMachines) {
     let plane = ControlPlane::start(Options::default()).await.unwrap();
-    let fake = FakeMachines::install(flavour, plane.client(), plane.client())
-        .await
-        .unwrap();
-    (plane, Machines::new(fake))
+    let fake = FakeMachines::install(switches, plane.client(), plane.client());
+    let fake = fake.await.unwrap();
+    (plane, fake)
+}
+
+/// A rig that watches, for another release on the same API server.
+fn under(switches: Switches, fake: &FakeMachines) -> Machines {
+    Machines::new(
+        FakeMachines {
+            switches,
+            ..fake.clone()
+        },
+        DEPLOYMENT,
+        true,
+    )
+}
+
+/// And one rig that polls.
+fn every_switch(fake: &FakeMachines) -> Vec<Machines> {
+    let flavour = fake.switches.flavour;
+    let releases = Switches::ALL.into_iter().filter(|it| it.flavour == flavour);
+    let polling = Machines::new(fake.clone(), DEPLOYMENT, false);
+    releases
+        .map(|it| under(it, fake))
+        .chain([polling])
+        .collect()
+}
+
+async fn conform(rigs: Vec<Machines>) {
+    let checks = rigs.into_iter().map(async |mut rig| {
+        let failures = conformance::check(&mut rig).await.err()?;
+        Some(format!("{}:{failures}", rig.name()))
+    });
+    let failures = Vec::from_iter(join_all(checks).await.into_iter().flatten());
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// The codes of the first group's problems, once it has been read again.
+async fn problems(provider: &dyn Provider) -> Vec<&'static str> {
+    provider.observe(Scope::All).await.unwrap();
+    Vec::from_iter(provider.groups()[0].problems.iter().map(|it| it.code))
 }
 
 async fn failed_machines_are_unfilled_demand(rig: &mut Machines, kind: FailureKind) {
