@@ -8,6 +8,7 @@ pub mod contract;
 pub mod difftest;
 pub mod faults;
 mod interruption_queue;
+pub mod plugin;
 pub mod replay;
 pub mod rig;
 pub mod stage;

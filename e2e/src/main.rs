@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use plimsoll_e2e::suite::{self, UsageError};
-use plimsoll_e2e::{difftest, faults};
+use plimsoll_e2e::{difftest, faults, plugin};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Parser)]
@@ -22,6 +22,9 @@ enum Task {
     /// Put the built binary through failures of leaders, permissions, the API server and AWS
     #[command(bin_name = "cargo xtask faults")]
     Faults(faults::Args),
+    /// Serve the externalgrpc protocol over a fake AWS; the local rig starts it
+    #[command(hide = true)]
+    Plugin(plugin::Args),
 }
 
 #[tokio::main]
@@ -45,6 +48,7 @@ async fn run_until_interrupted(task: Task) -> Result<ExitCode> {
             Task::Replay(args) => Box::pin(suite::run(args)).await,
             Task::Faults(args) => Box::pin(faults::run(args)).await,
             Task::Bench(args) => Box::pin(plimsoll_e2e::bench::run(args)).await,
+            Task::Plugin(args) => Box::pin(plugin::run(args)).await.map(|()| true),
             Task::Difftest(args) => difftest::run(args).await,
         }
     };

@@ -92,6 +92,7 @@ const RULES: &[Rule] = &[
     ),
     rule("crates/provider", &[KUBE, CLOUD], &[]),
     rule("crates/provider-aws", &[PLANNING], &[]),
+    rule("crates/provider-externalgrpc", &[PLANNING, KUBE], &[]),
     rule("crates/provider-machines", &[PLANNING], &[]),
     rule("crates/cluster", &[PLANNING, CLOUD], &[]),
     // It gets the port from `cluster`, which links kube for what is behind the port.

@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::{NAMESPACE, Rig, VOLUME_SYNC_PERIOD, aws_environment, objects, repository};
+use crate::plugin::Plugin;
 use crate::stage::{Launch, Stage};
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -21,6 +22,7 @@ const UPDATING_PODS: [&str; 2] = ["--surge-before-eviction", "--set-pod-deletion
 /// The stage of one scenario on the local rig.
 pub struct LocalStage {
     plimsoll: Option<Daemon>,
+    plugin: Option<Plugin>,
     plane: ControlPlane,
     binary: PathBuf,
     kubeconfig: PathBuf,
@@ -50,12 +52,18 @@ impl LocalStage {
             .await?;
         Ok(Self {
             plimsoll: None,
+            plugin: None,
             plane,
             binary: binary.to_owned(),
             kubeconfig,
             folder: folder.to_owned(),
             updates_pods: false,
         })
+    }
+
+    /// Has Plimsoll reach the scenario's cloud only through this plugin.
+    pub fn use_plugin(&mut self, plugin: Plugin) {
+        self.plugin = Some(plugin);
     }
 
     /// What the chart's `rbac.updatePods` adds.
@@ -102,10 +110,11 @@ impl Stage for LocalStage {
         }
         let address = format!("127.0.0.1:{}", free_port()?);
         let mut command = Command::new(&self.binary);
-        command
-            .env_clear()
-            .envs(aws_environment(launch))
-            .args(&launch.flags);
+        command.env_clear();
+        match &mut self.plugin {
+            Some(plugin) => command.args(plugin.front(launch).await?),
+            None => command.envs(aws_environment(launch)).args(&launch.flags),
+        };
         command.arg(format!("--kubeconfig={}", self.kubeconfig.display()));
         command.args([&format!("--address={address}"), "--status-page-address="]);
         let plimsoll = self.plimsoll.insert(Daemon::spawn(
@@ -143,6 +152,7 @@ impl Stage for LocalStage {
 
     async fn check(&mut self) -> Result<()> {
         self.plane.check()?;
+        self.plugin.as_mut().map_or(Ok(()), Plugin::check)?;
         self.plimsoll.as_mut().map_or(Ok(()), Daemon::check)
     }
 

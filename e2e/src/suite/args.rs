@@ -38,6 +38,9 @@ pub struct Args {
     /// How many scenarios the local rig plays at once
     #[arg(long, default_value = "2")]
     pub(super) jobs: NonZeroUsize,
+    /// On the local rig, reach the fake AWS through a gRPC plugin in a process of its own
+    #[arg(long, conflicts_with = "all")]
+    pub(super) externalgrpc: bool,
 
     #[arg(long, value_enum, default_value = "stock", env = "PLIMSOLL_IMAGES", help_heading = KIND)]
     pub(super) images: Images,

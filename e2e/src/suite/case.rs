@@ -11,15 +11,17 @@ use super::results::Row;
 use crate::replay::{self, Outcome};
 use crate::rig::{Deployment, Rig};
 
-/// A scenario, and how Plimsoll is deployed for it on kind.
+/// A scenario, and how Plimsoll is deployed for it on kind or reaches the cloud on the local rig.
 pub(super) struct Case {
     pub scenario: Scenario,
     pub deployment: Deployment,
+    pub through_plugin: bool,
 }
 
 impl Case {
     pub(super) fn name(&self) -> String {
         match self.deployment {
+            _ if self.through_plugin => format!("{} (externalgrpc)", self.scenario.name),
             Deployment::Chart => self.scenario.name.clone(),
             Deployment::DropIn => format!("{} (drop-in)", self.scenario.name),
         }

@@ -21,11 +21,18 @@ use self::{
     selection::Library,
 };
 use crate::contract;
+use crate::plugin::Plugin;
 use crate::replay::Outcome;
 use crate::rig::{self, Deployment, Emulator, Engine, KindCluster, LocalStage};
 
 /// It grows and shrinks a group, which is what a drop-in replacement must be seen to do.
 const DROP_IN_SCENARIO: &str = "grow-and-shrink";
+/// What `--all` plays a second time on the local rig, through a plugin.
+const PLUGIN_SCENARIOS: [&str; 3] = [
+    "expander-flip-flop",
+    "expander-flip-flop/spot-delivers-six",
+    "grow-and-shrink",
+];
 
 /// Does what `args` ask, and returns whether everything passed.
 pub async fn run(args: Args) -> Result<bool> {
@@ -75,6 +82,9 @@ fn choose(args: &Args) -> Result<Vec<Case>, UsageError> {
             "--aws-image, --aws-endpoint and --deploy need the kind rig".into(),
         ));
     }
+    if args.externalgrpc && args.rig != RealRig::Local {
+        return Err(UsageError("--externalgrpc needs --rig local".into()));
+    }
     let (library, rig) = (
         Library::load(&rig::repository("e2e/scenarios"))?,
         args.rig.into(),
@@ -87,6 +97,7 @@ fn choose(args: &Args) -> Result<Vec<Case>, UsageError> {
     let case = |scenario, deployment| Case {
         scenario,
         deployment,
+        through_plugin: args.externalgrpc,
     };
     let mut cases: Vec<_> = scenarios
         .into_iter()
@@ -95,6 +106,14 @@ fn choose(args: &Args) -> Result<Vec<Case>, UsageError> {
     if args.has_extra_rows() {
         let main_form = library.named(DROP_IN_SCENARIO, rig)?.swap_remove(0);
         cases.push(case(main_form, Deployment::DropIn));
+    }
+    if args.all && args.rig == RealRig::Local {
+        for name in PLUGIN_SCENARIOS {
+            cases.push(Case {
+                through_plugin: true,
+                ..case(library.named(name, rig)?.swap_remove(0), args.deploy)
+            });
+        }
     }
     Ok(cases)
 }
@@ -107,8 +126,11 @@ async fn on_local(args: &Args, cases: &[Case], evidence: &Evidence) -> Result<Ve
     let binary = beside_harness("plimsoll")?;
     let plays = cases.iter().map(|case| {
         evidence.record(case.name(), async |folder| {
-            case.play(LocalStage::new(&binary, folder).await?, evidence, folder)
-                .await
+            let mut stage = LocalStage::new(&binary, folder).await?;
+            if case.through_plugin {
+                stage.use_plugin(Plugin::prepare(&case.scenario.aws, folder)?);
+            }
+            case.play(stage, evidence, folder).await
         })
     });
     let mut rows: Vec<Row> = stream::iter(plays)

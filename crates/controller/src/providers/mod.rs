@@ -2,6 +2,8 @@
 
 #[cfg(feature = "aws")]
 mod aws;
+#[cfg(feature = "externalgrpc")]
+mod externalgrpc;
 #[cfg(feature = "fake")]
 mod fake;
 #[cfg(feature = "machines")]
@@ -37,6 +39,11 @@ const BACKENDS: &[Backend] = &[
     Backend {
         name: "mcm",
         connect: |wiring| Box::pin(machines::mcm(wiring)),
+    },
+    #[cfg(feature = "externalgrpc")]
+    Backend {
+        name: "externalgrpc",
+        connect: |wiring| Box::pin(externalgrpc::connect(wiring)),
     },
 ];
 

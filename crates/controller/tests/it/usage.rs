@@ -67,6 +67,14 @@ fn bad_input_gets_one_line_that_names_it_and_status_2() {
     let (home, taken) = (home(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let address_in_use = format!("--kubeconfig=k --address={}", taken.local_addr().unwrap());
     for (line, words) in [
+        (
+            "--kubeconfig=k --cloud-provider=externalgrpc",
+            "needs --cloud-config",
+        ),
+        (
+            "--kubeconfig=k --cloud-provider=externalgrpc --cloud-config=cloud.yaml",
+            "address",
+        ),
         ("--scan-intervall=1s", "did you mean --scan-interval?"),
         (
             "./cluster-autoscaler --scan-interval=1",
