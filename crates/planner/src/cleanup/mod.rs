@@ -2,6 +2,8 @@
 
 mod unregistered;
 
+use std::time::Duration;
+
 use plimsoll_model::Withdrawal;
 
 use self::unregistered::Search;
@@ -11,6 +13,9 @@ use crate::{
     state::{ClusterState, GroupState, ScaleUpResult},
     writes::GroupWrites,
 };
+
+/// By when the launches of a scale-up have usually begun or failed.
+const LANDING: Duration = Duration::from_secs(30);
 
 pub(crate) fn run(
     ctx: &Context<'_>,
@@ -32,7 +37,7 @@ pub(crate) fn run(
             && group.last_scale_up.is_some()
             && group.active().next().is_none();
         let unwanted = match is_deserted {
-            true => group.units_above_min(),
+            true => group.desired.saturating_sub(group.min),
             false => returnable,
         };
         if let Some(withdrawal) = withdrawal(group, unwanted) {
@@ -41,6 +46,13 @@ pub(crate) fn run(
         if needed && memory.registrations.fails_again() && !memory.registrations.is_zonal(group) {
             // One instance is enough to show when they join again.
             returnable = (memory.returnable(group)).saturating_sub(group.templates.weight);
+        }
+        // Its zones cannot be kept even before it is known where new instances land.
+        let is_landing = group.conditions.rebalances_zones
+            && group.has_unlaunched()
+            && (group.last_scale_up).is_some_and(|at| !ctx.has_come(at + LANDING));
+        if is_landing {
+            continue;
         }
         search.examine(index, memory, returnable, out);
     }

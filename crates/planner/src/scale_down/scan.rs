@@ -258,7 +258,8 @@ fn hold_room_for_new_pods<'a>(view: View<'_, 'a>, scan: &mut Scan<'_, 'a>) {
                 scan.simulated.destinations.hold(scan.sim, pod);
             }
             Placement::Nominated(node) => {
-                if let Some(managed) = view.state.nodes.get(node) {
+                // On a dead node its victims never stop.
+                if let Some(managed) = view.state.nodes.get(node).filter(|it| !it.is_unready()) {
                     scan.keep(&managed, KeepReason::Awaited);
                 }
             }
