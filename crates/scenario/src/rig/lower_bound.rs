@@ -1,143 +1,187 @@
 //! The least that nodes for the present pods could cost an hour.
 //!
-//! It is a linear program: buy fractions of nodes so that, for each set of node types, those hold
-//! what the pods ask for that can run on no others.
+//! It is a linear program: give each pod to a node type that holds it, and buy the fraction of a node
+//! that its scarcest resource then takes. Its dual splits each type's price among its resources, and
+//! charges each pod what it costs on the type where that is least. Any split gives a lower bound, so
+//! the search for the best may stop early.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use plimsoll_model::{Interned, Name, Node, PodSpec, Resources, keys};
+use plimsoll_model::{Cluster, Interned, Node, PodSpec, Resources, keys};
 
 use crate::history::TemplateNode;
 
-/// Places in the list of node types.
-type Types = Vec<usize>;
+/// CPU, memory and accelerators.
+type Shares = [f64; 3];
+
+/// Steps of the search after each change. It goes on from the best split so far.
+const STEPS: i32 = 30;
 
 pub(super) struct LowerBound {
     /// Each with its hourly price.
     types: Vec<(Node, f64)>,
-    types_for: HashMap<Interned<PodSpec>, Types>,
-    requested: BTreeMap<Types, Resources>,
+    splits: Vec<Shares>,
+    /// In the order in which they first came, so that sums do not depend on addresses.
+    classes: Vec<Class>,
+    places: HashMap<Interned<PodSpec>, usize>,
+    /// The DaemonSets' pods, which every node that they run on must hold too.
+    daemons: Vec<Interned<PodSpec>>,
     hourly: f64,
+}
+
+struct Class {
+    pods: i32,
+    /// The types that hold such a pod, and how much of a node it takes.
+    takes: Vec<(usize, Shares)>,
 }
 
 impl LowerBound {
     pub fn new<'t>(nodes: impl Iterator<Item = &'t TemplateNode>) -> Self {
+        let types: Vec<_> = nodes.map(|it| (it.node.clone(), it.hourly_price)).collect();
         Self {
-            types: nodes.map(|it| (it.node.clone(), it.hourly_price)).collect(),
-            types_for: HashMap::new(),
-            requested: BTreeMap::new(),
+            splits: vec![[0.5, 0.5, 0.0]; types.len()],
+            types,
+            classes: Vec::new(),
+            places: HashMap::new(),
+            daemons: Vec::new(),
             hourly: 0.0,
         }
     }
 
     /// The bound once these pods have come (1) or gone (-1).
-    pub fn after(&mut self, changes: Vec<(Interned<PodSpec>, i32)>) -> f64 {
-        if changes.is_empty() {
+    pub fn after(&mut self, changes: Vec<(Interned<PodSpec>, i32)>, cluster: &Cluster) -> f64 {
+        let daemons = cluster.daemon_sets.values().map(|it| &it.spec);
+        if !daemons.clone().eq(&self.daemons) {
+            self.daemons = daemons.cloned().collect();
+            for (spec, place) in &self.places {
+                self.classes[*place].takes = on_each(spec, &self.types, &self.daemons);
+            }
+        } else if changes.is_empty() {
             return self.hourly;
         }
         for (spec, count) in changes {
-            let holds = |node: &Node| {
-                spec.selects(node)
-                    && spec.untolerated(&node.taints).is_none()
-                    && (spec.requests.iter()).all(|(name, it)| it <= node.allocatable.get(name))
-            };
-            let types = self.types_for.entry(spec.clone()).or_insert_with(|| {
-                (0..self.types.len())
-                    .filter(|it| holds(&self.types[*it].0))
-                    .collect()
+            let place = *self.places.entry(spec).or_insert_with_key(|spec| {
+                let takes = on_each(spec, &self.types, &self.daemons);
+                self.classes.push(Class { pods: 0, takes });
+                self.classes.len() - 1
             });
-            // A pod that no group can hold makes nobody buy anything.
-            if !types.is_empty() {
-                let requested = self.requested.entry(types.clone()).or_default();
-                requested.add_times(&spec.requests, count.into());
-            }
+            self.classes[place].pods += count;
         }
-        (self.requested).retain(|_, it| it.iter().any(|(_, amount)| !amount.is_zero()));
         let prices: Vec<f64> = self.types.iter().map(|(_, price)| *price).collect();
-        self.hourly = cheapest_cover(&prices, &self.needs());
+        let present: Vec<&Class> = self.classes.iter().filter(|it| it.pods > 0).collect();
+        self.hourly = search(&prices, &present, &mut self.splits);
         self.hourly
-    }
-
-    /// For each need, the share of it that one node of each type meets.
-    fn needs(&self) -> Vec<Vec<f64>> {
-        let counts =
-            |name: &Name| name == keys::CPU || name == keys::MEMORY || keys::is_accelerator(name);
-        let mut any: Types = self.requested.keys().flatten().copied().collect();
-        any.sort();
-        any.dedup();
-        let mut needs = Vec::new();
-        for types in self.requested.keys().chain([&any]) {
-            let mut total = Resources::default();
-            for (others, requested) in &self.requested {
-                if others.iter().all(|it| types.contains(it)) {
-                    total.add(requested);
-                }
-            }
-            for (name, amount) in total
-                .iter()
-                .filter(|(name, it)| counts(name) && !it.is_zero())
-            {
-                let mut shares = vec![0.0; self.types.len()];
-                for &place in types {
-                    shares[place] = self.types[place].0.allocatable.get(name).millis() as f64
-                        / amount.millis() as f64;
-                }
-                needs.push(shares);
-            }
-        }
-        needs
     }
 }
 
-/// Solves the dual by the simplex method: put the highest values on the needs at which no node is
-/// worth more than its price. Every step on the way is a lower bound too.
-fn cheapest_cover(prices: &[f64], needs: &[Vec<f64>]) -> f64 {
-    const TINY: f64 = 1e-12;
-    let last = needs.len() + prices.len();
-    let row = |(place, price): (usize, &f64)| -> Vec<f64> {
-        let slack = (0..prices.len()).map(|it| f64::from(it == place));
-        (needs
-            .iter()
-            .map(|it| it[place])
-            .chain(slack)
-            .chain([*price]))
-        .collect()
+fn runs_on(spec: &PodSpec, node: &Node) -> bool {
+    spec.selects(node) && spec.untolerated(&node.taints).is_none()
+}
+
+fn on_each(
+    spec: &PodSpec,
+    types: &[(Node, f64)],
+    daemons: &[Interned<PodSpec>],
+) -> Vec<(usize, Shares)> {
+    let nodes = types.iter().map(|(node, _)| node).enumerate();
+    let shares = |(place, node): (usize, &Node)| {
+        let mut room = node.allocatable.clone();
+        (daemons.iter().filter(|it| runs_on(it, node)))
+            .for_each(|it| room.add_times(&it.requests, -1));
+        Some((place, takes(&spec.requests, &room)?))
     };
-    let mut rows: Vec<_> = prices.iter().enumerate().map(row).collect();
-    let mut gains: Vec<f64> = (0..=last).map(|it| f64::from(it < needs.len())).collect();
-    for _ in 0..10 * last {
-        let Some(column) = (0..last).find(|it| gains[*it] > TINY) else {
-            break;
+    (nodes
+        .filter(|(_, node)| runs_on(spec, node))
+        .filter_map(shares))
+    .collect()
+}
+
+/// `None` if there is too little room.
+fn takes(requests: &Resources, all: &Resources) -> Option<Shares> {
+    let holds = requests.iter().all(|(name, it)| it <= all.get(name));
+    let share = |is_counted: fn(&str) -> bool| {
+        let sum = |of: &Resources| -> f64 {
+            let counted = of.iter().filter(|(name, _)| is_counted(name));
+            counted.map(|(_, it)| it.millis() as f64).sum()
         };
-        let ratio = |place: &usize| rows[*place][last] / rows[*place][column];
-        let bounding = (0..rows.len()).filter(|it| rows[*it][column] > TINY);
-        let Some(place) = bounding.min_by(|a, b| ratio(a).total_cmp(&ratio(b))) else {
-            break;
-        };
-        let pivot: Vec<f64> = rows[place]
-            .iter()
-            .map(|it| it / rows[place][column])
-            .collect();
-        for row in rows.iter_mut().chain([&mut gains]) {
-            let factor = row[column];
-            (row.iter_mut().zip(&pivot)).for_each(|(it, by)| *it -= factor * by);
+        sum(requests) / sum(all).max(1.0)
+    };
+    holds.then(|| {
+        [
+            share(|name| name == keys::CPU),
+            share(|name| name == keys::MEMORY),
+            share(keys::is_accelerator),
+        ]
+    })
+}
+
+/// Moves each type's price towards the resource that its pods use most, by ever smaller steps. Leaves
+/// the best splits in `best`, and returns their bound.
+fn search(prices: &[f64], classes: &[&Class], best: &mut Vec<Shares>) -> f64 {
+    let mut highest = 0.0;
+    let fine: Vec<f64> = (0..STEPS).map(|it| 0.25 * 0.82f64.powi(it)).collect();
+    for steps in [&[1.0, 0.0][..], &fine] {
+        let mut splits = best.clone();
+        for step in steps {
+            let (bound, used) = charge(prices, classes, &splits);
+            if bound > highest {
+                highest = bound;
+                best.clone_from(&splits);
+            }
+            for (split, used) in splits.iter_mut().zip(used) {
+                let scarcest = (0..3).max_by(|a, b| used[*a].total_cmp(&used[*b]));
+                if let Some(scarcest) = scarcest.filter(|it| used[*it] > 0.0) {
+                    *split = split.map(|share| share * (1.0 - step));
+                    split[scarcest] += step;
+                }
+            }
         }
-        rows[place] = pivot;
     }
-    0.0 - gains[last]
+    highest
+}
+
+/// What the pods cost under these splits, and how much they then use of each type.
+fn charge(prices: &[f64], classes: &[&Class], splits: &[Shares]) -> (f64, Vec<Shares>) {
+    let (mut total, mut used) = (0.0, vec![[0.0; 3]; prices.len()]);
+    for class in classes {
+        let costs = class.takes.iter().map(|(place, takes)| {
+            let share: f64 = (0..3).map(|it| takes[it] * splits[*place][it]).sum();
+            (share * prices[*place], *place, takes)
+        });
+        // A pod that no group can hold makes nobody buy anything.
+        if let Some((cost, place, takes)) = costs.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            let pods = f64::from(class.pods);
+            total += cost * pods;
+            (0..3).for_each(|it| used[place][it] += takes[it] * pods);
+        }
+    }
+    (total, used)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// On nodes of 4 cores and 8 GiB, or 2 cores and 16 GiB, each at $1.
+    fn bound(pods: &[(i32, f64, f64)]) -> f64 {
+        let class = |&(pods, cores, gib): &(i32, f64, f64)| Class {
+            pods,
+            takes: vec![
+                (0, [cores / 4.0, gib / 8.0, 0.0]),
+                (1, [cores / 2.0, gib / 16.0, 0.0]),
+            ],
+        };
+        let classes: Vec<Class> = pods.iter().map(class).collect();
+        let classes: Vec<&Class> = classes.iter().collect();
+        search(&[1.0, 1.0], &classes, &mut vec![[0.5, 0.5, 0.0]; 2])
+    }
+
     #[test]
-    fn a_mix_of_two_types_can_beat_either() {
-        // 10 cores and 40 GiB, from nodes of 4 cores and 8 GiB at $1, or 2 cores and 16 GiB at $1.
-        let needs = [vec![0.4, 0.2], vec![0.2, 0.4]];
-        assert!((cheapest_cover(&[1.0, 1.0], &needs) - 10.0 / 3.0).abs() < 1e-9);
-        // At $3 the second is of no use, and five of the first are needed for their memory.
-        assert!((cheapest_cover(&[1.0, 3.0], &needs) - 5.0).abs() < 1e-9);
-        assert_eq!(cheapest_cover(&[1.0], &[]), 0.0);
+    fn a_pod_takes_its_cpu_and_its_memory_from_one_type() {
+        // Either type holds two of these, though three nodes of a mix have the totals of nine.
+        assert!((4.95..=5.0).contains(&bound(&[(10, 1.0, 4.0)])));
+        // Each of these fills its own type exactly.
+        assert!((3.96..=4.0).contains(&bound(&[(8, 1.0, 2.0), (4, 1.0, 8.0)])));
+        assert_eq!(bound(&[]), 0.0);
     }
 }

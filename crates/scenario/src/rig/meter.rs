@@ -94,7 +94,8 @@ impl Meter {
         self.sample(kube);
         self.until = now;
         let hours = elapsed.div_duration_f64(Duration::from_hours(1));
-        let least = (self.lower_bound).after(std::mem::take(&mut kube.demand_changes));
+        let changes = std::mem::take(&mut kube.demand_changes);
+        let least = self.lower_bound.after(changes, kube.cluster());
         self.figures.node_hours += self.instances as f64 * hours;
         self.figures.cost += self.hourly_price * hours;
         self.figures.cost_lower_bound += least * hours;

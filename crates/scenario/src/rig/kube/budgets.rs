@@ -1,13 +1,16 @@
 //! Disruption budgets and the Eviction API.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use plimsoll_cluster::ApiError;
 use plimsoll_model::{Budget, ObjectKey, OwnerKind, Pod, PodRole, Uid};
 use serde_json::{Value, json};
 
 use super::Kube;
-use crate::{ObjectRef, history::Event};
+use crate::{ObjectRef, WorkloadName, history::Event};
 
 /// Counts of the pods that a budget covers.
 struct Health {
@@ -15,6 +18,9 @@ struct Health {
     desired: i64,
     expected: i64,
 }
+
+/// Pods of one namespace with the same labels: one of them, how many are Ready, and their workloads.
+type Alike<'k> = (&'k Pod, i64, BTreeSet<&'k WorkloadName>);
 
 impl Kube {
     pub fn evict(&mut self, key: &ObjectKey, uid: &Uid, grace: Duration) -> Result<(), ApiError> {
@@ -64,8 +70,14 @@ impl Kube {
 
     /// Writes each budget's status, as the disruption controller does.
     pub(super) fn refresh_budgets(&mut self) {
-        for (name, budget) in self.cluster().budgets.clone() {
-            let health = self.health(&name, &budget);
+        if self.cluster().budgets.is_empty() {
+            return;
+        }
+        let pods = self.pods_by_labels();
+        let healths: Vec<_> = (self.cluster().budgets.iter())
+            .map(|(name, budget)| (name.clone(), self.health(name, budget, &pods)))
+            .collect();
+        for (name, health) in healths {
             let status = json!({
                 "currentHealthy": health.current,
                 "desiredHealthy": health.desired,
@@ -85,7 +97,7 @@ impl Kube {
     fn lets_go(&self, name: &ObjectKey, budget: &Budget, pod: &Pod) -> bool {
         let Health {
             current, desired, ..
-        } = self.health(name, budget);
+        } = self.health(name, budget, &self.pods_by_labels());
         // A pod that is not Ready takes nothing from a budget that asks for some pods and has them.
         let is_free = self.spec_of(name)["unhealthyPodEvictionPolicy"] == "AlwaysAllow"
             || (desired > 0 && current >= desired);
@@ -98,20 +110,22 @@ impl Kube {
             .map_or(&Value::Null, |manifest| &manifest["spec"])
     }
 
-    fn health(&self, name: &ObjectKey, budget: &Budget) -> Health {
-        let (mut healthy, mut workloads) = (0, BTreeSet::new());
-        for pod in self
-            .cluster()
-            .pods
-            .values()
-            .filter(|pod| covers(name, budget, pod))
-        {
-            healthy += i64::from(pod.ready);
-            workloads.extend(
-                self.processes
-                    .get(&pod.key)
-                    .map(|process| &process.workload),
-            );
+    fn pods_by_labels(&self) -> Vec<Alike<'_>> {
+        let mut alike = HashMap::<_, Alike<'_>>::new();
+        for pod in self.cluster().pods.values() {
+            let entry = alike.entry((&pod.key.namespace, &pod.labels));
+            let (_, ready, workloads) = entry.or_insert((pod, 0, BTreeSet::new()));
+            *ready += i64::from(pod.ready);
+            workloads.extend(self.processes.get(&pod.key).map(|it| &it.workload));
+        }
+        alike.into_values().collect()
+    }
+
+    fn health(&self, name: &ObjectKey, budget: &Budget, pods: &[Alike<'_>]) -> Health {
+        let (mut healthy, mut workloads) = (0, BTreeSet::<&WorkloadName>::new());
+        for (_, ready, theirs) in pods.iter().filter(|it| covers(name, budget, it.0)) {
+            healthy += ready;
+            workloads.extend(theirs);
         }
         let sizes = workloads
             .into_iter()
