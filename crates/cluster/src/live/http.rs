@@ -260,6 +260,26 @@ impl Http {
         self.within(limit, answer).await
     }
 
+    /// `None` as soon as the answer is longer than `bytes`.
+    pub async fn get_at_most(
+        &self,
+        path: &str,
+        bytes: usize,
+        limit: Duration,
+    ) -> Result<Option<Vec<u8>>, CallError> {
+        let answer = async {
+            let (mut body, mut all) = (self.send(Method::GET, path, None).await?, Vec::new());
+            while let Some(chunk) = next_chunk(&mut body).await? {
+                if all.len() + chunk.len() > bytes {
+                    return Ok(None);
+                }
+                all.extend_from_slice(&chunk);
+            }
+            Ok(Some(all))
+        };
+        self.within(limit, answer).await
+    }
+
     /// Starts an answer that goes on, to be read with [`Self::next_chunk`].
     pub async fn open(&self, path: &str) -> Result<Body, CallError> {
         self.within(CALL_LIMIT, self.send(Method::GET, path, None))

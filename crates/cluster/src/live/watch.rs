@@ -187,15 +187,16 @@ impl Watcher {
     }
 
     async fn list(&mut self) -> Result<(), CallError> {
-        let mut token = String::new();
+        let (mut token, mut size) = (String::new(), list::PageSize::default());
         let version = loop {
             let retries = match self.step {
                 // The watch stands still during this list, and has nothing to lose by going on.
                 Step::Relist(_) if token.is_empty() => Retries::none(),
                 _ => Retries::default(),
             };
+            let next = (token.as_str(), &mut size);
             let (page, _in_flight) =
-                list::patient_page(&self.http, &self.source, &token, &self.pages, retries).await?;
+                list::patient_page(&self.http, &self.source, next, &self.pages, retries).await?;
             if token.is_empty() {
                 self.send(Change::ListStarted(self.source.clone())).await;
             }

@@ -367,3 +367,32 @@ async fn a_refused_watch_waits_as_long_as_it_is_asked_to() {
     let sent = calls.to("/pods");
     assert_eq!((sent[2].at - sent[1].at).as_secs(), 20);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_page_of_too_many_bytes_is_asked_for_again_with_fewer_objects() {
+    let mut large = pod("large", "1");
+    large["metadata"]["annotations"] = json!({"state": "x".repeat(13 << 20)});
+    let (connection, calls) = serve(pods(vec![
+        list(&[pod("a", "1")], "10", "next"),
+        list(&[large], "10", ""),
+        list(&[pod("b", "1")], "10", "last"),
+        list(&[pod("c", "1")], "10", ""),
+    ]));
+    let (mut changes, mut store) = (connection.watch(Vec::new()), Store::default());
+    follow(&mut changes, &mut store, 2).await;
+    assert_eq!(names(&store), ["a", "b", "c"]);
+    let sent = calls.to("/pods?limit");
+    let queries: Vec<_> = sent
+        .iter()
+        .filter_map(|it| it.uri.split('?').nth(1))
+        .collect();
+    assert_eq!(
+        queries,
+        [
+            "limit=500",
+            "limit=500&continue=next",
+            "limit=50&continue=next",
+            "limit=100&continue=last"
+        ]
+    );
+}
