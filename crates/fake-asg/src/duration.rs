@@ -2,7 +2,6 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A duration that reads and writes as `90s`, `1h30m` or `250ms`.
@@ -36,10 +35,7 @@ impl FromStr for GoDuration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text == "0" {
-            return Ok(Self::ZERO);
-        }
-        let parsed = text.parse::<SignedDuration>().ok();
+        let parsed = plimsoll_model::GoDuration::parse_signed(text).ok();
         match parsed.and_then(|signed| Duration::try_from(signed).ok()) {
             Some(duration) if duration <= LONGEST => Ok(Self(duration)),
             Some(_) => Err(format!("`{text}` is longer than ten years")),
@@ -89,6 +85,13 @@ mod tests {
     fn reads_what_it_writes() {
         for text in ["0s", "45s", "1h30m", "2m5s250ms", "72h"] {
             assert_eq!(text.parse::<GoDuration>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn reads_what_a_flag_does() {
+        for text in ["90s", "1m 30s", "30s1m", ".025h", "PT90S"] {
+            assert_eq!(text.parse(), Ok(GoDuration::secs(90)), "{text}");
         }
     }
 

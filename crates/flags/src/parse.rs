@@ -105,17 +105,8 @@ fn excerpt(text: &str) -> String {
 
 fn unknown(arg: &str) -> FlagError {
     let given = excerpt(arg.split('=').next().unwrap_or(arg));
-    let name = given
-        .trim_start_matches('-')
-        .split(' ')
-        .next()
-        .unwrap_or_default()
-        .replace('_', "-");
-    let nearest = table::flags()
-        .map(|flag| (strsim::sorensen_dice(&name, flag.name), flag.name))
-        .filter(|(likeness, _)| *likeness >= 0.5)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name);
+    let name = given.split(' ').next().unwrap_or_default();
+    let nearest = plimsoll_input::nearest(name, table::flags().map(|flag| flag.name));
     FlagError::Unknown {
         given: given.escape_debug().to_string(),
         nearest,

@@ -7,8 +7,8 @@
 mod documents;
 mod error;
 pub mod limits;
+mod metered;
 mod objects;
-mod progress;
 mod text;
 mod yaml;
 

@@ -2,13 +2,14 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Cursor, Read},
     path::Path,
 };
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{InputError, limits, progress::Progress};
+use crate::{InputError, limits, metered::Metered};
 
 const PIECE_BYTES: u64 = 64 << 10;
 
@@ -19,11 +20,7 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
     while let Some(piece) = source.next_piece()? {
         text.push_str(&piece);
     }
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n")
-    } else {
-        text
-    })
+    Ok(text.replace("\r\n", "\n"))
 }
 
 pub(crate) fn name_of(path: &Path) -> String {
@@ -42,97 +39,71 @@ pub(crate) struct Source {
     pub name: String,
     /// Unknown for a pipe.
     pub length: Option<u64>,
-    bytes: Box<dyn Read + Send>,
-    limit: u64,
-    /// Chosen by the first piece.
-    decoder: Option<Decoder>,
-    taken: u64,
+    text: Box<dyn BufRead + Send>,
     line: u64,
-    ended: bool,
-    progress: Progress,
 }
 
 impl Source {
     pub fn open(path: &Path, limit: u64) -> Result<Self, InputError> {
         let name = name_of(path);
+        let failed = |error| InputError::new(&name, None, error);
         let (bytes, length): (Box<dyn Read + Send>, _) = if path == Path::new("-") {
             (Box::new(io::stdin()), None)
         } else {
-            let file = File::open(path).map_err(|error| InputError::new(&name, None, error))?;
+            let file = File::open(path).map_err(failed)?;
             let metadata = file.metadata().ok().filter(|metadata| metadata.is_file());
             (Box::new(file), metadata.map(|metadata| metadata.len()))
         };
-        let source = Self {
+        let text = decoded(Metered::new(bytes, &name, length, limit)).map_err(failed)?;
+        Ok(Self {
             name,
             length,
-            bytes,
-            limit,
-            decoder: None,
-            taken: 0,
+            text: Box::new(BufReader::new(text)),
             line: 1,
-            ended: false,
-            progress: Progress::new(),
-        };
-        source.check_size(length.unwrap_or(0))?;
-        Ok(source)
+        })
     }
 
     pub fn next_piece(&mut self) -> Result<Option<String>, InputError> {
-        if self.ended {
-            return Ok(None);
-        }
-        let mut bytes = Vec::new();
-        let read = self
-            .bytes
-            .by_ref()
-            .take(PIECE_BYTES)
-            .read_to_end(&mut bytes);
-        let count = read.map_err(|error| InputError::new(&self.name, None, error))? as u64;
-        self.taken += count;
-        self.ended = count < PIECE_BYTES;
-        self.check_size(self.taken)?;
-        self.progress.advance(&self.name, self.taken, self.length);
-        self.decode(&bytes).map(Some)
-    }
-
-    fn decode(&mut self, bytes: &[u8]) -> Result<String, InputError> {
-        if self.decoder.is_none() && bytes.starts_with(&[0x1f, 0x8b]) {
-            return Err(InputError::new(
+        let piece = whole_characters(&mut self.text);
+        let piece = piece.map_err(|error| InputError::new(&self.name, None, error))?;
+        let piece = String::from_utf8(piece).map_err(|error| {
+            let line =
+                self.line + count_lines(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
+            InputError::new(
                 &self.name,
-                None,
-                "it is compressed; unpack it with gunzip first",
-            ));
-        }
-        let decoder = self
-            .decoder
-            .get_or_insert_with(|| unmarked_encoding(bytes).new_decoder());
-        // No byte, with the few held over from the last piece, becomes more than three.
-        let mut text = String::with_capacity(3 * bytes.len() + 16);
-        let (result, _) =
-            decoder.decode_to_string_without_replacement(bytes, &mut text, self.ended);
-        let nul = text.find('\0');
-        self.line += count_lines(&text.as_bytes()[..nul.unwrap_or(text.len())]);
-        if nul.is_some() || result != DecoderResult::InputEmpty {
-            let why = "this is not text in UTF-8 or UTF-16";
-            return Err(InputError::new(&self.name, Some(self.line), why));
-        }
-        Ok(text)
-    }
-
-    fn check_size(&self, bytes: u64) -> Result<(), InputError> {
-        if bytes <= self.limit {
-            return Ok(());
-        }
-        let why = format!("it is larger than the limit of {} MiB", self.limit >> 20);
-        Err(InputError::new(&self.name, None, why))
+                Some(line),
+                "this is not text in UTF-8 or UTF-16",
+            )
+        })?;
+        self.line += count_lines(piece.as_bytes());
+        Ok((!piece.is_empty()).then_some(piece))
     }
 }
 
-/// The encoding if there is no byte-order mark to say. These files start with an ASCII character.
-fn unmarked_encoding(start: &[u8]) -> &'static Encoding {
-    match start {
-        [0, 1..=255, ..] => UTF_16BE,
-        [1..=255, 0, ..] => UTF_16LE,
-        _ => UTF_8,
+/// A piece that does not stop inside a character, as a dump may be one line of gigabytes.
+fn whole_characters(text: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut piece = Vec::new();
+    text.take(PIECE_BYTES).read_to_end(&mut piece)?;
+    for _ in 0..3 {
+        if let [0x80..0xc0, ..] = text.fill_buf()? {
+            text.take(1).read_to_end(&mut piece)?;
+        }
     }
+    Ok(piece)
+}
+
+fn decoded<R: Read>(mut bytes: R) -> io::Result<impl Read + use<R>> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(2).read_to_end(&mut start)?;
+    // The first release read UTF-16 without a byte-order mark, by YAML's rule, so that has to stay.
+    let unmarked = match start[..] {
+        [0, 1..=255] => Some(UTF_16BE),
+        [1..=255, 0] => Some(UTF_16LE),
+        _ => None,
+    };
+    Ok(DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(Cursor::new(start).chain(bytes)))
 }

@@ -49,13 +49,9 @@ impl NotFound {
         known: impl Iterator<Item: ToString>,
     ) -> Self {
         let name = name.to_string();
-        let scored = known
-            .map(|known| known.to_string())
-            .map(|known| (strsim::jaro_winkler(&name, &known), known));
-        let nearest = scored
-            .filter(|(score, _)| *score > 0.9)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, known)| known);
+        let known: Vec<_> = known.map(|known| known.to_string()).collect();
+        let nearest = plimsoll_input::nearest(&name, known.iter().map(String::as_str));
+        let nearest = nearest.map(Into::into);
         Self {
             kind,
             name,

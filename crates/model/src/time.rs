@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A wall-clock time in milliseconds. Arithmetic saturates, as times come from outside.
@@ -90,7 +91,8 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
-/// A duration in Go's syntax, such as `90s` or `1h30m`. A negative one reads as zero.
+/// A duration in Go's syntax, such as `90s` or `1h30m`, or spelt out as `1 hour 30 min` or `PT1H30M`.
+/// A negative one reads as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GoDuration(pub Duration);
 
@@ -117,32 +119,45 @@ fn term_nanos(number: &str, unit: &str) -> Option<u128> {
     Some(digits.checked_mul(unit)? / 10u128.pow(fraction.len() as u32))
 }
 
+/// Go takes units in any order and a fraction in each, which jiff does not.
+fn as_go_reads(text: &str) -> Option<SignedDuration> {
+    let numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if rest == "0" {
+        return Some(SignedDuration::ZERO);
+    }
+    let mut nanos = 0u128;
+    loop {
+        let (number, tail) = rest.split_at(rest.find(|c| !numeric(c))?);
+        let (unit, tail) = tail.split_at(tail.find(numeric).unwrap_or(tail.len()));
+        nanos = nanos.saturating_add(term_nanos(number, unit)?);
+        rest = tail;
+        if rest.is_empty() {
+            break;
+        }
+    }
+    let duration = SignedDuration::from_nanos(nanos.try_into().ok()?);
+    Some(if text.starts_with('-') {
+        -duration
+    } else {
+        duration
+    })
+}
+
+impl GoDuration {
+    /// Keeps the sign, for a caller that refuses a negative duration.
+    pub fn parse_signed(text: &str) -> Result<SignedDuration, BadDuration> {
+        (as_go_reads(text).or_else(|| text.parse().ok()))
+            .filter(|duration| i64::try_from(duration.as_nanos()).is_ok())
+            .ok_or_else(|| BadDuration(text.chars().take(64).collect()))
+    }
+}
+
 impl FromStr for GoDuration {
     type Err = BadDuration;
 
     fn from_str(text: &str) -> Result<Self, BadDuration> {
-        let bad = || BadDuration(text.chars().take(64).collect());
-        let numeric = |c: char| c.is_ascii_digit() || c == '.';
-        let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-        if rest == "0" {
-            return Ok(Self::default());
-        }
-        let mut nanos = 0u128;
-        loop {
-            let (number, tail) = rest.split_at(rest.find(|c| !numeric(c)).ok_or_else(bad)?);
-            let (unit, tail) = tail.split_at(tail.find(numeric).unwrap_or(tail.len()));
-            nanos = nanos.saturating_add(term_nanos(number, unit).ok_or_else(bad)?);
-            rest = tail;
-            if rest.is_empty() {
-                break;
-            }
-        }
-        let nanos = i64::try_from(nanos).map_err(|_| bad())?.unsigned_abs();
-        Ok(Self(Duration::from_nanos(if text.starts_with('-') {
-            0
-        } else {
-            nanos
-        })))
+        Self::parse_signed(text).map(|signed| Self(signed.try_into().unwrap_or_default()))
     }
 }
 
@@ -190,7 +205,11 @@ mod tests {
             ("1.5h", 5_400_000),
             ("10m0s", 600_000),
             (".5s1500us", 501),
+            ("30s1m", 90_000),
             ("-5m", 0),
+            ("1h 30m", 5_400_000),
+            ("5 minutes", 300_000),
+            ("PT90S", 90_000),
         ] {
             assert_eq!(
                 text.parse::<GoDuration>().unwrap().0.as_millis(),
@@ -198,7 +217,7 @@ mod tests {
                 "{text}"
             );
         }
-        for text in ["", "10", "1d", "m", "1m5", "1..5s", "9999999999h", "1 s"] {
+        for text in ["", "10", "1d", "m", "1m5", "1..5s", "9999999999h"] {
             assert!(text.parse::<GoDuration>().is_err(), "{text}");
         }
     }

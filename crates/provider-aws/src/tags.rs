@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use plimsoll_input::nearest;
 pub use plimsoll_model::keys::{is_label_key, is_label_value};
 use plimsoll_model::{
     BadDisruptionBudget, DisruptionBudget, Effect, GoDuration, GroupOptions, Price, Problem,
@@ -24,8 +25,6 @@ const OPTIONS: [&str; 7] = [
     "maxnodeprovisiontime",
     "maxnodestartuptime",
 ];
-/// Keys within this many edits of a known one are taken for slips.
-const SLIP: usize = 3;
 
 #[derive(Debug, Default)]
 pub struct Declared {
@@ -180,41 +179,35 @@ pub fn disruption_budget(
 
 /// The key that an unknown one was probably meant to be.
 fn meant(key: &str) -> Option<String> {
-    let distance =
-        |given: &str, known: &str| strsim::damerau_levenshtein(&given.trim().to_lowercase(), known);
-    let nearest = |given: &str, known: &[&'static str]| {
-        known
-            .iter()
-            .copied()
-            .min_by_key(|known| distance(given, known))
-    };
-    let own = nearest(key, &[PRICE, DISRUPTION_BUDGET, DISRUPTION_WINDOW])?;
-    if distance(key, own) <= SLIP {
-        return Some(own.into());
+    let is_near = |given: &str, known| nearest(given.trim(), [known]).is_some();
+    let (domain, rest) = key.split_once('/')?;
+    if is_near(domain, "plimsoll.io") {
+        let own = [PRICE, DISRUPTION_BUDGET, DISRUPTION_WINDOW];
+        let names = own.iter().filter_map(|tag| tag.rsplit('/').next());
+        return nearest(rest.trim(), names).map(|name| format!("plimsoll.io/{name}"));
     }
-    let (domain, program, rest) = match key.splitn(3, '/').collect::<Vec<_>>()[..] {
-        [domain, program, rest] => (domain, program, rest),
-        _ => return None,
-    };
-    if distance(program, "cluster-autoscaler") > SLIP
-        || !(distance(domain, "k8s.io") <= SLIP || domain == "kubernetes.io")
+    let (program, rest) = rest.split_once('/')?;
+    if !is_near(program, "cluster-autoscaler")
+        || !(is_near(domain, "k8s.io") || domain == "kubernetes.io")
     {
         return None;
     }
     let (first, after) = rest.split_once('/')?;
     let (kind, name) = match after.split_once('/') {
         _ if KINDS.contains(&first) => (first, after),
-        Some(parts) if distance(first, "node-template") <= SLIP => parts,
-        None if first == "node-template" => return Some(format!("{PREFIX}label/{after}")),
+        Some(parts) if is_near(first, "node-template") => parts,
+        None if first == "node-template" => ("label", after),
         _ => return None,
     };
-    match nearest(kind, &KINDS)? {
-        "autoscaling-options" => Some(format!(
-            "{PREFIX}autoscaling-options/{}",
-            nearest(name, &OPTIONS)?
-        )),
-        kind => Some(format!("{PREFIX}{kind}/{name}")),
-    }
+    Some(match nearest(kind, KINDS) {
+        Some(kind @ "autoscaling-options") => match nearest(name.trim(), OPTIONS) {
+            Some(option) => format!("{PREFIX}{kind}/{option}"),
+            None => format!("{PREFIX}{kind}/ and one of {}", OPTIONS.join(", ")),
+        },
+        Some(kind) => format!("{PREFIX}{kind}/{name}"),
+        // Most often `label` is missing before a key that has a domain.
+        None => format!("{PREFIX}label/{after}"),
+    })
 }
 
 pub fn label_tag(key: &str) -> String {
@@ -226,5 +219,30 @@ pub fn go_bool(text: &str) -> Option<bool> {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_are_told_from_other_programs_tags() {
+        for (key, expected) in [
+            ("plimsol.io/hourly_price", PRICE.into()),
+            (
+                "k8s.io/cluster-autoscaler/node-template/example.com/team",
+                label_tag("example.com/team"),
+            ),
+        ] {
+            assert_eq!(meant(key), Some(expected));
+        }
+        for key in [
+            "example.io/hourly-price",
+            "kubernetes.io/cluster/prod",
+            "k8s.io/cluster-autoscaler/enabled",
+        ] {
+            assert_eq!(meant(key), None, "{key}");
+        }
     }
 }

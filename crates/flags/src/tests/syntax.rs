@@ -123,7 +123,11 @@ fn mistakes_name_the_flag_and_the_cause() {
             "--scale-down-uneeded-time=5m",
             "unknown flag --scale-down-uneeded-time; did you mean --scale-down-unneeded-time?",
         ),
-        ("--scan", "unknown flag --scan"),
+        (
+            "--scan",
+            "unknown flag --scan; did you mean --scan-interval?",
+        ),
+        ("--colour", "unknown flag --colour"),
         (
             "-expander=random",
             "unknown flag -expander; did you mean --expander?",

@@ -131,6 +131,14 @@ fn appended_json_is_several_documents_with_true_lines() {
 }
 
 #[test]
+fn no_character_is_split_in_a_long_line() {
+    for start in ["", "a", "ab", "abc"] {
+        let text = format!("{start}{}", "🦀".repeat(40_000));
+        assert!(read_text(file(&text).path()).unwrap() == text);
+    }
+}
+
+#[test]
 fn what_is_not_text_is_refused() {
     let refusal = |bytes: &[u8]| read_text(file(bytes).path()).unwrap_err();
     let latin = refusal(b"a: 1\nb: Z\xfcrich\n");
@@ -138,8 +146,11 @@ fn what_is_not_text_is_refused() {
         (latin.line(), latin.message()),
         (Some(2), "this is not text in UTF-8 or UTF-16")
     );
-    assert_eq!(refusal(&[0; 100]).line(), Some(1));
-    assert!(refusal(&[0x1f, 0x8b, 8, 0]).message().contains("gunzip"));
+    assert_eq!(refusal(&[0x1f, 0x8b, 8, 0]).message(), latin.message());
+    // A file that was cut short by a crash often ends in zeros.
+    for zeros in [&b"\0\0\0\0"[..], b"a: 1\n\0\0b: 2\n", b"{\"a\": 1}\0\0"] {
+        assert!(read::<Value>(file(zeros).path()).is_err(), "{zeros:?}");
+    }
     let missing = read_text(Path::new("no/such.yaml"))
         .unwrap_err()
         .to_string();

@@ -119,6 +119,7 @@ fn faults_are_placed() {
     );
     let late = [b"kind: A\n---\n".repeat(10_000), b"kind: \xff\n".into()].concat();
     assert_eq!(fault(&late), "20001: this is not text in UTF-8 or UTF-16");
+    assert!(fault(b"kind: A\n\0\0\0").starts_with("2: "));
     assert!(fault(b"error: You must be logged in to the server\n").contains(no_kind));
     assert_eq!(fault(b"No resources found\n"), format!("1: {no_kind}"));
 }
