@@ -125,6 +125,8 @@ fn metrics(registry: &Registry, headers: &HeaderMap) -> Response {
 
 #[cfg(test)]
 mod tests {
+    use axum::body::to_bytes;
+    use prometheus_client::metrics::{counter::Counter, gauge::Gauge};
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
         net::TcpStream,
@@ -192,6 +194,28 @@ mod tests {
                 .await
                 .is_ok()
         );
+    }
+
+    #[tokio::test]
+    async fn a_counter_is_named_as_the_format_that_was_asked_for_names_it() {
+        let mut registry = Registry::default();
+        registry.register("errors", "Errors", <Counter>::default());
+        let skipped = "cluster_autoscaler_skipped_scale_events_count";
+        registry.register(skipped, "Skipped", <Gauge>::default());
+        let scrape = async |accept: &str| {
+            let headers = HeaderMap::from_iter([(ACCEPT, accept.parse().unwrap())]);
+            let body = metrics(&registry, &headers).into_body();
+            String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap()
+        };
+        let classic = scrape("text/plain;version=0.0.4").await;
+        assert!(classic.contains("# TYPE errors_total counter\nerrors_total 0\n"));
+        assert!(
+            classic.contains(&format!("# TYPE {skipped} counter\n")) && !classic.contains("EOF")
+        );
+        for accept in ["*/*", "application/openmetrics-text,text/plain;q=0.5"] {
+            let text = scrape(accept).await;
+            assert!(text.contains("# TYPE errors counter\n") && text.ends_with("# EOF\n"));
+        }
     }
 
     #[tokio::test]

@@ -1,13 +1,13 @@
 //! A driver's state, for whoever watches it from another task.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use plimsoll_cluster::ClusterApi;
 use plimsoll_flags::Liveness;
-use plimsoll_model::{Group, Problem, Severity, Time, WaitReason};
+use plimsoll_model::{Cluster, Group, Name, Problem, Severity, Time, WaitReason};
 use plimsoll_planner::Report;
 use serde::Serialize;
 
@@ -61,6 +61,7 @@ pub(crate) struct State {
     pub groups: Vec<Arc<Group>>,
     pub cluster_problems: Vec<Problem>,
     pub provider_problems: Vec<Problem>,
+    taints: BTreeMap<Name, u32>,
     history: VecDeque<Sample>,
     decisions: VecDeque<Decision>,
 }
@@ -76,6 +77,7 @@ impl Monitor {
             groups: Vec::new(),
             cluster_problems: Vec::new(),
             provider_problems: Vec::new(),
+            taints: BTreeMap::new(),
             history: VecDeque::new(),
             decisions: VecDeque::new(),
         };
@@ -116,6 +118,11 @@ impl Monitor {
 
     pub fn groups(&self) -> Vec<Arc<Group>> {
         self.state().groups.clone()
+    }
+
+    /// How many taints of each key the nodes had at the latest decision.
+    pub fn taints(&self) -> BTreeMap<Name, u32> {
+        self.state().taints.clone()
     }
 
     /// A sample for each recent change, oldest first.
@@ -173,6 +180,13 @@ impl State {
             push_bounded(&mut self.history, sample, MAX_SAMPLES);
         }
         self.report = Some(report);
+    }
+
+    pub fn count_taints(&mut self, cluster: &Cluster) {
+        self.taints.clear();
+        for taint in cluster.nodes.values().flat_map(|node| &node.taints) {
+            *self.taints.entry(taint.key.clone()).or_default() += 1;
+        }
     }
 
     pub fn decided(&mut self, decision: Decision) {

@@ -94,7 +94,7 @@ pub(super) async fn stale_leader(site: &Site) -> Result<()> {
         .start_leader("leader", &["--new-pod-scale-up-delay=14s"])
         .await?;
     until("the first status", PATIENCE, async || {
-        Ok(!reported(site).await?.is_empty())
+        Ok((reported(site).await?.iter()).any(|seen| seen != "Lease/LeaderElection"))
     })
     .await?;
     let stand_in = site.start_stand_in()?;

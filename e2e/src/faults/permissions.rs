@@ -91,6 +91,7 @@ async fn whole_cycle(site: &Site) -> Result<Replica> {
     .await?;
     site.until_running("web", 1).await?;
     for event in [
+        "Lease/LeaderElection",
         "Pod/TriggeredScaleUp",
         "ConfigMap/ScaledUpGroup",
         "Pod/ScaleDown",

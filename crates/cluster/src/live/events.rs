@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::Instant};
 
 use super::{
+    LeaseOptions,
     api::ApiOptions,
     http::escaped,
     permissions::{Permission, Target, Verb},
@@ -135,6 +136,85 @@ impl Recorder {
     }
 }
 
+/// Records client-go's event on the Lease each time that this replica takes it.
+pub(super) async fn announce_terms(writer: Writer, lease: LeaseOptions) {
+    let (namespace, name) = (escaped(&lease.namespace), escaped(&lease.name));
+    let path = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}");
+    let message = format!("{} became leader", lease.identity);
+    let announce = async || {
+        let stored = writer.get(Target::Lease, &path).await?;
+        let object = json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "namespace": lease.namespace,
+            "name": lease.name,
+            "uid": stored["metadata"]["uid"],
+        });
+        let (nanos, now) = wall_clock();
+        let event = (EventType::Normal, "LeaderElection", message.as_str());
+        create(&writer, &object, event, nanos, &now).await
+    };
+    let mut terms = writer.leadership.terms();
+    terms.mark_changed();
+    while terms.changed().await.is_ok() {
+        let is_leading = terms.borrow_and_update().is_some();
+        if is_leading && let Err(failure) = announce().await {
+            tracing::debug!("an event was lost: {}", crate::ApiError::from(failure));
+        }
+    }
+}
+
+/// Nanoseconds for an event's name, and the time as its fields have it.
+fn wall_clock() -> (u128, String) {
+    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let now = Time::default() + since_epoch;
+    (since_epoch.as_nanos(), now.to_string())
+}
+
+fn namespace_of(object: &Value) -> &str {
+    object["namespace"].as_str().unwrap_or("default")
+}
+
+fn collection(object: &Value) -> String {
+    format!(
+        "/api/v1/namespaces/{}/events",
+        escaped(namespace_of(object))
+    )
+}
+
+/// Returns the new event's name.
+async fn create(
+    writer: &Writer,
+    object: &Value,
+    (event_type, reason, message): (EventType, &str, &str),
+    serial: u128,
+    now: &str,
+) -> Result<String, Failure> {
+    let stem = object["name"].as_str().unwrap_or_default().chars();
+    let stem: String = stem.take(LONGEST_STEM).collect();
+    let name = format!("{}.{serial:x}", stem.trim_end_matches(['.', '-']));
+    let new = json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"namespace": namespace_of(object), "name": name},
+        "involvedObject": object,
+        "type": match event_type {
+            EventType::Normal => "Normal",
+            EventType::Warning => "Warning",
+        },
+        "reason": reason,
+        "message": message,
+        "source": {"component": COMPONENT},
+        "reportingComponent": COMPONENT,
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    let permission = Permission(Verb::Create, Target::Event);
+    writer.write(permission, &collection(object), &new).await?;
+    Ok(name)
+}
+
 struct Sender {
     writer: Writer,
     status: ObjectKey,
@@ -146,11 +226,8 @@ struct Sender {
 
 impl Sender {
     async fn send(&mut self, event: Event) -> Result<(), Failure> {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let now = (Time::default() + since_epoch).to_string();
+        let (nanos, now) = wall_clock();
         let object = self.reference(&event.subject);
-        let namespace = object["namespace"].as_str().unwrap_or("default");
-        let all = format!("/api/v1/namespaces/{}/events", escaped(namespace));
         let event_key = (event.subject, event.reason, event.message);
 
         if let Some((name, count)) = self.sent.get(&event_key).cloned() {
@@ -158,41 +235,16 @@ impl Sender {
             let patch = json!({"count": count, "lastTimestamp": now});
             let (permission, path) = (
                 Permission(Verb::Patch, Target::Event),
-                format!("{all}/{}", escaped(&name)),
+                format!("{}/{}", collection(&object), escaped(&name)),
             );
             if self.writer.write(permission, &path, &patch).await.is_ok() {
                 self.sent.insert(event_key, (name, count));
                 return Ok(());
             }
         }
-        self.serial = since_epoch.as_nanos().max(self.serial + 1);
-        let stem: String = object["name"]
-            .as_str()
-            .unwrap_or_default()
-            .chars()
-            .take(LONGEST_STEM)
-            .collect();
-        let name = format!("{}.{:x}", stem.trim_end_matches(['.', '-']), self.serial);
-        let new = json!({
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"namespace": namespace, "name": name},
-            "involvedObject": object,
-            "type": match event.event_type {
-                EventType::Normal => "Normal",
-                EventType::Warning => "Warning",
-            },
-            "reason": event.reason,
-            "message": event_key.2,
-            "source": {"component": COMPONENT},
-            "reportingComponent": COMPONENT,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        });
-        self.writer
-            .write(Permission(Verb::Create, Target::Event), &all, &new)
-            .await?;
+        self.serial = nanos.max(self.serial + 1);
+        let event = (event.event_type, event.reason, event_key.2.as_str());
+        let name = create(&self.writer, &object, event, self.serial, &now).await?;
         self.sent.insert(event_key, (name, 1));
         Ok(())
     }

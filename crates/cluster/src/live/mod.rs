@@ -112,6 +112,15 @@ impl Connection {
         lease::spawn(self.dialer.clone(), self.troubles.clone(), options)
     }
 
+    /// Records a `LeaderElection` event on the Lease at the start of each term, for as long as it is polled.
+    pub fn announce_terms(
+        &self,
+        leadership: Arc<dyn Leadership>,
+        lease: LeaseOptions,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        events::announce_terms(writer::Writer::new(self, leadership), lease)
+    }
+
     /// Writes that are sent only while `leadership` allows them.
     pub fn api(&self, leadership: Arc<dyn Leadership>, options: ApiOptions) -> Api {
         Api::new(self, leadership, options)

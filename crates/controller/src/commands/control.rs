@@ -118,7 +118,9 @@ fn leadership(config: &Config, connection: &Connection) -> Result<Arc<dyn Leader
         retry_period: election.retry_period,
     };
     options.check().map_err(Error::Usage)?;
-    Ok(Arc::new(connection.elect(options).map_err(Error::usage)?))
+    let elected = Arc::new(connection.elect(options.clone()).map_err(Error::usage)?);
+    tokio::spawn(connection.announce_terms(elected.clone(), options));
+    Ok(elected)
 }
 
 /// The first signal asks for an orderly stop, and a second does not wait for it.

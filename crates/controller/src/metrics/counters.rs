@@ -44,12 +44,29 @@ pub(super) const UNSUFFIXED: [&str; 2] = [
     "cluster_autoscaler_skipped_scale_events_count",
 ];
 
+/// A counter with GPU labels, and its deprecated twin that counts only GPU nodes.
+#[derive(Default)]
+struct NodeCounters {
+    all: Counters,
+    with_gpus: Counters,
+}
+
+impl NodeCounters {
+    fn count(&self, mut labels: Labels, amount: u64) {
+        count(&self.all, labels.clone(), amount);
+        if !labels.contains(&("gpu_resource_name", String::new())) {
+            labels.retain(|(key, _)| *key != "dra_drivers");
+            count(&self.with_gpus, labels, amount);
+        }
+    }
+}
+
 pub struct MetricsRecorder {
     provider: Arc<dyn Provider>,
     errors: Counters,
-    scaled_up: Counters,
-    scaled_down: Counters,
-    failed_scale_ups: Counters,
+    scaled_up: NodeCounters,
+    scaled_down: NodeCounters,
+    failed_scale_ups: NodeCounters,
     failed_creations: Counters,
     evicted: Counters,
     unregistered_removed: Gauge,
@@ -69,9 +86,9 @@ impl MetricsRecorder {
         let recorder = Self {
             provider,
             errors: Counters::default(),
-            scaled_up: Counters::default(),
-            scaled_down: Counters::default(),
-            failed_scale_ups: Counters::default(),
+            scaled_up: NodeCounters::default(),
+            scaled_down: NodeCounters::default(),
+            failed_scale_ups: NodeCounters::default(),
             failed_creations: Counters::default(),
             evicted: Counters::default(),
             unregistered_removed: Gauge::default(),
@@ -99,7 +116,7 @@ impl MetricsRecorder {
     /// A series that first appears at 1 shows no increase, so an alert would miss it.
     fn start_at_zero(&self) {
         let add = |counters: &Counters, labels: Labels| counters.get_or_create(&labels).inc_by(0);
-        add(&self.scaled_up, gpu_labels(None, "", ""));
+        add(&self.scaled_up.all, gpu_labels(None, "", ""));
         for (direction, reason) in ["up", "down"]
             .into_iter()
             .flat_map(|it| LIMITS.map(|limit| (it, limit)))
@@ -110,7 +127,7 @@ impl MetricsRecorder {
             add(&self.errors, labels([("type", kind)]));
         }
         for reason in ["empty", "underutilized", "unready"] {
-            add(&self.scaled_down, gpu_labels(Some(reason), "", ""));
+            add(&self.scaled_down.all, gpu_labels(Some(reason), "", ""));
         }
         for reason in [
             CLOUD_ERROR,
@@ -118,7 +135,7 @@ impl MetricsRecorder {
             "timeout",
             "placeholder-cannot-be-fulfilled",
         ] {
-            add(&self.failed_scale_ups, gpu_labels(Some(reason), "", ""));
+            add(&self.failed_scale_ups.all, gpu_labels(Some(reason), "", ""));
             add(&self.failed_creations, labels([("reason", reason)]));
         }
         for result in ["succeeded", "failed"] {
@@ -139,17 +156,32 @@ impl MetricsRecorder {
             (
                 "cluster_autoscaler_scaled_up_nodes",
                 "Nodes bought",
-                &self.scaled_up,
+                &self.scaled_up.all,
             ),
             (
                 "cluster_autoscaler_scaled_down_nodes",
                 "Nodes removed",
-                &self.scaled_down,
+                &self.scaled_down.all,
             ),
             (
                 "cluster_autoscaler_failed_scale_ups",
                 "Scale-ups that failed",
-                &self.failed_scale_ups,
+                &self.failed_scale_ups.all,
+            ),
+            (
+                "cluster_autoscaler_scaled_up_gpu_nodes",
+                "GPU nodes added",
+                &self.scaled_up.with_gpus,
+            ),
+            (
+                "cluster_autoscaler_scaled_down_gpu_nodes",
+                "GPU nodes removed",
+                &self.scaled_down.with_gpus,
+            ),
+            (
+                "cluster_autoscaler_failed_gpu_scale_ups",
+                "Scale-ups of GPU nodes that failed",
+                &self.failed_scale_ups.with_gpus,
             ),
             (
                 "cluster_autoscaler_failed_node_creations",
@@ -240,11 +272,8 @@ impl MetricsRecorder {
                     u64::from(size.to.saturating_sub(size.from).min(purchase.growth.units));
                 let nodes = (u64::from(purchase.nodes) * granted)
                     .div_ceil(purchase.growth.units.max(1).into());
-                count(
-                    &self.scaled_up,
-                    self.group_labels(None, &purchase.growth.group),
-                    nodes,
-                );
+                self.scaled_up
+                    .count(self.group_labels(None, &purchase.growth.group), nodes);
             }
             (Action::Terminate(ending), Outcome::Resized(_)) if ending.node.is_none() => {
                 self.unregistered_removed.inc();
@@ -258,11 +287,8 @@ impl MetricsRecorder {
                     RemovalCause::Expired => "expired",
                     _ => "underutilized",
                 };
-                count(
-                    &self.scaled_down,
-                    self.group_labels(Some(reason), &ending.group),
-                    1,
-                );
+                self.scaled_down
+                    .count(self.group_labels(Some(reason), &ending.group), 1);
             }
             (Action::Evict { .. }, Outcome::Done) => {
                 count(&self.evicted, labels([("eviction_result", "succeeded")]), 1)
@@ -356,11 +382,8 @@ impl Observer for MetricsRecorder {
                 ..
             }) => {
                 let reason = failure_reason(cause);
-                count(
-                    &self.failed_scale_ups,
-                    self.group_labels(Some(reason), group),
-                    1,
-                );
+                self.failed_scale_ups
+                    .count(self.group_labels(Some(reason), group), 1);
                 count(
                     &self.failed_creations,
                     labels([("reason", reason)]),
@@ -428,4 +451,24 @@ fn gpu_labels(reason: Option<&str>, resource: &str, model: &str) -> Labels {
     ]);
     labels.extend(reason.map(|reason| ("reason", reason.to_owned())));
     labels
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_gpu_nodes_reach_the_deprecated_counter() {
+        let counters = NodeCounters::default();
+        counters.count(gpu_labels(None, "", ""), 2);
+        counters.count(gpu_labels(None, NVIDIA_GPU, "a10g"), 3);
+        let of_gpus = |resource, model| {
+            let labels = labels([("gpu_resource_name", resource), ("gpu_name", model)]);
+            counters.with_gpus.get(&labels).map(|counter| counter.get())
+        };
+        assert_eq!(
+            (of_gpus(NVIDIA_GPU, "a10g"), of_gpus("", "")),
+            (Some(3), None)
+        );
+    }
 }

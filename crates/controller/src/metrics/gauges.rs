@@ -5,16 +5,17 @@ use std::{collections::BTreeMap, fmt};
 use plimsoll_driver::{Monitor, Role, failure_reason};
 use plimsoll_flags::Config;
 use plimsoll_model::{KeepReason, Severity, WaitReason};
-use plimsoll_planner::{GroupReport, Limits, Report};
+use plimsoll_planner::{GroupReport, Limits, Report, TaintSettings};
 use prometheus_client::{collector::Collector, encoding::DescriptorEncoder, metrics::MetricType};
 
-use super::{Labels, labels};
+use super::{Labels, labels, taints};
 
 const GIB: f64 = (1u64 << 30) as f64;
 
 pub(super) struct Gauges {
     monitor: Monitor,
     limits: Limits,
+    taints: TaintSettings,
     per_group: bool,
 }
 
@@ -23,6 +24,7 @@ impl Gauges {
         Self {
             monitor: monitor.clone(),
             limits: config.planner.limits.clone(),
+            taints: config.planner.taints.clone(),
             per_group: config.reporting.per_group_metrics,
         }
     }
@@ -55,6 +57,16 @@ impl Collector for Gauges {
             "cluster_autoscaler_max_nodes_count",
             "The groups' maximums summed, within the cluster's",
             most,
+        )?;
+        let counts = self.monitor.taints();
+        let typed = (counts.iter()).filter_map(|(key, count)| {
+            Some((taints::type_of(key, &self.taints)?, (*count).into()))
+        });
+        out.by(
+            "cluster_autoscaler_node_taints_count",
+            "Taints on nodes",
+            "type",
+            typed,
         )?;
         pods(out, &report)?;
         kept(out, &report)?;

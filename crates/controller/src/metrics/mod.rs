@@ -3,6 +3,7 @@
 mod counters;
 mod gauges;
 mod process;
+mod taints;
 
 use std::time::Duration;
 

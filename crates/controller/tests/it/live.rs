@@ -6,7 +6,7 @@ use k8s_openapi::api::{
     coordination::v1::Lease,
     core::v1::{ConfigMap, Event, Node, Pod},
 };
-use kube::{Api, Client};
+use kube::{Api, Client, api::Patch};
 use plimsoll_control_plane::{ControlPlane, Options};
 use serde_json::json;
 
@@ -69,6 +69,25 @@ async fn a_dry_run_a_leader_and_its_standby() {
         "cluster_autoscaler_node_group_target_count{node_group=\"general\"} 1",
     )
     .await;
+    let taint = json!({"spec": {"taints": [{"key": "dedicated", "effect": "PreferNoSchedule"}]}});
+    (nodes
+        .patch("general-1", &Default::default(), &Patch::Merge(taint))
+        .await)
+        .unwrap();
+    let metrics = shows(
+        &leader,
+        "cluster_autoscaler_node_taints_count{type=\"other\"} 1",
+    )
+    .await;
+    for sample in [
+        "cluster_autoscaler_cluster_cpu_current_cores 2",
+        "cluster_autoscaler_errors_total{type=\"internalError\"} 0",
+        "cluster_autoscaler_last_activity{activity=\"mainSuccessful\"} 1",
+        "cluster_autoscaler_node_group_backoff_status{node_group=\"general\",reason=\"timeout\"} 0",
+        "endpoint=\"DescribeAutoScalingGroupsPages\"",
+    ] {
+        assert!(metrics.contains(sample), "{sample} in\n{metrics}");
+    }
     pods.delete("web", &Default::default()).await.unwrap();
     shows(&leader, "dra_drivers=\"\",reason=\"empty\"} 1").await;
     eventually(
@@ -79,9 +98,11 @@ async fn a_dry_run_a_leader_and_its_standby() {
     )
     .await;
     assert!(
-        our_events(&client)
-            .await
-            .is_superset(&["ScaledUpGroup".into(), "TriggeredScaleUp".into()].into())
+        our_events(&client).await.is_superset(
+            &["LeaderElection", "ScaledUpGroup", "TriggeredScaleUp"]
+                .map(String::from)
+                .into()
+        )
     );
     assert_eq!(
         [leader.get("/health-check"), standby.get("/health-check")],
@@ -198,5 +219,13 @@ fn every_metric_in_use_exists_and_is_documented(scrape: &str) {
             "{file} uses metrics that do not exist"
         );
     }
-    assert_eq!(families(&read("../../docs/monitoring.md")), served);
+    // A family is left out until it has a series, and this run has no GPU and no queue.
+    let unused = families(
+        "cluster_autoscaler_scaled_up_gpu_nodes cluster_autoscaler_scaled_down_gpu_nodes
+         cluster_autoscaler_failed_gpu_scale_ups plimsoll_interruption_messages",
+    );
+    assert_eq!(
+        families(&read("../../docs/monitoring.md")),
+        &served | &unused
+    );
 }

@@ -260,7 +260,9 @@ impl Session {
         ) {
             context.reporter.announce(&record, context.cluster);
         }
-        context.reporter.monitor.state().publish(report.clone());
+        let monitor = &context.reporter.monitor;
+        monitor.state().count_taints(context.cluster);
+        monitor.state().publish(report.clone());
         self.report = Some(report);
         if let Some(status) = &mut self.status {
             status.planned();
