@@ -4,7 +4,7 @@
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release --package plimsoll \
+RUN cargo --config .cargo/release.toml build --locked --release --package plimsoll \
  && crates/controller/deploy/assemble-root target/release/plimsoll /image
 
 FROM scratch

@@ -192,12 +192,22 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       priorityClassName: system-cluster-critical
+      tolerations:
+      - key: CriticalAddonsOnly
+        operator: Exists
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
               podAffinityTerm:
                 topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: plimsoll
+                    app.kubernetes.io/instance: plimsoll
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
                     app.kubernetes.io/name: plimsoll
@@ -216,6 +226,8 @@ spec:
           args:
             - --namespace=kube-system
             - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/MY-CLUSTER
+            - "--balance-similar-node-groups"
+            - "--emit-per-nodegroup-metrics"
           env:
             - name: AWS_REGION
               value: MY-REGION

@@ -73,7 +73,7 @@ async fn the_role_lets_it_watch_what_it_watches_and_no_more() {
 #[tokio::test]
 async fn options_reach_their_objects() {
     let objects = render(&[
-        "args={--nodes=1:5:workers}",
+        "defaultArgs=null,args={--nodes=1:5:workers}",
         r"serviceAccount.annotations.eks\.amazonaws\.com/role-arn=arn:role",
         "serviceMonitor.enabled=true,serviceMonitor.labels.release=prometheus",
         "prometheusRule.enabled=true,dashboard.enabled=true",
@@ -102,6 +102,45 @@ async fn options_reach_their_objects() {
         serde_json::from_str::<Value>(dashboard).unwrap()["title"],
         "Plimsoll"
     );
+}
+
+/// The configuration that the container's arguments give.
+fn config(objects: &[Value]) -> plimsoll_flags::Config {
+    let container = &find(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0];
+    let args = container["args"].as_array().unwrap().iter();
+    plimsoll_flags::parse(args.map(|arg| arg.as_str().unwrap())).unwrap()
+}
+
+#[tokio::test]
+async fn one_value_turns_on_the_recommended_options_and_args_have_the_last_word() {
+    let may_update_pods = |objects: &[Value]| {
+        let rules = find(objects, "ClusterRole")["rules"].as_array().unwrap();
+        (rules.iter()).any(|rule| rule["resources"][0] == "pods" && rule["verbs"][1] == "update")
+    };
+    let plain = render(&["clusterName=demo"]).await.unwrap();
+    assert!(!config(&plain).planner.shrink.consolidation.enabled && !may_update_pods(&plain));
+
+    let values =
+        "clusterName=demo,recommended=true,rbac.leaseName=ours,args={--repair-nodes=false}";
+    let objects = render(&[values]).await.unwrap();
+    let config = config(&objects);
+    assert!(config.planner.shrink.consolidation.enabled && may_update_pods(&objects));
+    let replacement = &config.planner_options.replacement;
+    assert!(replacement.outdated && !replacement.repair);
+    assert_eq!(config.election.lease_name, "ours");
+    assert!(config.warnings.is_empty(), "{:?}", config.warnings);
+}
+
+#[test]
+fn every_panel_keeps_to_the_chosen_cluster() {
+    let text = fs::read_to_string(deploy("chart/files/dashboard.json")).unwrap();
+    let dashboard: Value = serde_json::from_str(&text).unwrap();
+    for panel in dashboard["panels"].as_array().unwrap() {
+        for target in panel["targets"].as_array().unwrap() {
+            let query = target["expr"].as_str().unwrap();
+            assert!(query.contains("cluster=\"$cluster\""), "{query}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -3,13 +3,30 @@
 clusterName: ""
 awsRegion: ""
 
-# More flags, such as --expander=least-waste or --nodes=1:10:workers.
+# Flags that suit any cluster. They move no pod, and Cluster Autoscaler has them too.
+defaultArgs:
+  - --balance-similar-node-groups
+  - --emit-per-nodegroup-metrics
+
+# Adds recommendedArgs, and the permission to update pods. These save money and keep nodes current,
+# and so evict pods that Cluster Autoscaler would leave alone. None needs more than iam/policy.json.
+recommended: false
+recommendedArgs:
+  - --expander=cluster-cost
+  - --consolidate
+  - --let-jobs-finish
+  - --surge-before-eviction
+  - --replace-interrupted-nodes
+  - --replace-outdated-nodes
+  - --repair-nodes
+
+# More flags, such as --nodes=1:10:workers. They come last, so --consolidate=false undoes one above.
 args: []
 # More environment variables, as in a container's `env`.
 env: []
 
 image:
-  # No image is published: build one with `cargo xtask image`, push it, and name it here.
+  # A release's chart names its own image. For any other, see `cargo xtask image`.
   repository: localhost/plimsoll
   # The chart's appVersion if empty.
   tag: ""
@@ -30,7 +47,7 @@ rbac:
   create: true
   # For --surge-before-eviction and --set-pod-deletion-cost.
   updatePods: false
-  # Keep these in step with --leader-elect-resource-name and --status-config-map-name.
+  # The role covers only these two, and the container gets the flags that name them.
   leaseName: cluster-autoscaler
   statusConfigMapName: cluster-autoscaler-status
 
@@ -46,8 +63,11 @@ podAnnotations: {}
 podLabels: {}
 nodeSelector:
   kubernetes.io/os: linux
-tolerations: []
-# If empty, replicas prefer different nodes.
+# It has to run before any node that it would add, so it may use those set aside for add-ons.
+tolerations:
+  - key: CriticalAddonsOnly
+    operator: Exists
+# If empty, replicas prefer different nodes and zones.
 affinity: {}
 volumes: []
 volumeMounts: []

@@ -34,12 +34,14 @@ spec:
         {{- else }}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
+            {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
             - weight: 100
               podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
+                topologyKey: {{ . }}
                 labelSelector:
                   matchLabels:
-                    {{- include "plimsoll.selector" . | nindent 20 }}
+                    {{- include "plimsoll.selector" $ | nindent 20 }}
+            {{- end }}
         {{- end }}
       securityContext:
         runAsNonRoot: true
@@ -56,6 +58,20 @@ spec:
             - --namespace={{ .Release.Namespace }}
             {{- with .Values.clusterName }}
             - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/{{ . }}
+            {{- end }}
+            {{- if ne .Values.rbac.leaseName "cluster-autoscaler" }}
+            - --leader-elect-resource-name={{ .Values.rbac.leaseName }}
+            {{- end }}
+            {{- if ne .Values.rbac.statusConfigMapName "cluster-autoscaler-status" }}
+            - --status-config-map-name={{ .Values.rbac.statusConfigMapName }}
+            {{- end }}
+            {{- range .Values.defaultArgs }}
+            - {{ quote . }}
+            {{- end }}
+            {{- if .Values.recommended }}
+            {{- range .Values.recommendedArgs }}
+            - {{ quote . }}
+            {{- end }}
             {{- end }}
             {{- range .Values.args }}
             - {{ quote . }}

@@ -12,7 +12,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers]
     verbs: [list, watch]
-  {{- if .Values.rbac.updatePods }}
+  {{- if or .Values.rbac.updatePods .Values.recommended }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, update]
