@@ -5,6 +5,8 @@ mod bench;
 mod image;
 mod instance_table;
 mod new_provider;
+mod release;
+mod sbom;
 mod workspace;
 
 use std::ffi::OsString;
@@ -35,6 +37,8 @@ enum Task {
     NewProvider(new_provider::Args),
     /// Build the container image
     Image(image::Args),
+    /// Build and try what a tag publishes: binary, image, chart, SBOM and checksums
+    Release(release::Args),
     /// Regenerate the built-in table of EC2 instance types
     InstanceTable(instance_table::Args),
 }
@@ -57,6 +61,7 @@ fn main() -> ExitCode {
         Task::Bench(Forwarded { args }) => bench::bench(&args),
         Task::NewProvider(args) => new_provider::create(&args),
         Task::Image(args) => image::run(&args),
+        Task::Release(args) => release::run(&args),
         Task::InstanceTable(args) => instance_table::run(&args),
     };
     let Err(error) = result else {

@@ -27,6 +27,16 @@ pub enum Profile {
     Release,
 }
 
+impl Profile {
+    /// The arguments that go before cargo's subcommand.
+    pub fn config(self) -> &'static [&'static str] {
+        match self {
+            Self::Dev => &[],
+            Self::Release => &["--config", ".cargo/release.toml"],
+        }
+    }
+}
+
 /// The top of the repository.
 pub fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -50,14 +60,18 @@ pub fn build(profile: Profile, packages: &[&str]) -> Result<PathBuf> {
         Profile::Release => ("release", "release"),
     };
     let selection = packages.iter().flat_map(|package| ["--package", package]);
-    run(cargo().args(["build", "--profile", name]).args(selection))?;
-    // Wherever cargo was told to build, that is where xtask is.
+    run(cargo()
+        .args(profile.config())
+        .args(["build", "--profile", name])
+        .args(selection))?;
+    Ok(target()?.join(folder))
+}
+
+/// Wherever cargo was told to build, that is where xtask is.
+pub fn target() -> Result<PathBuf> {
     let xtask = env::current_exe()?;
-    let target = xtask
-        .ancestors()
-        .nth(2)
-        .context("xtask is not in a target folder")?;
-    Ok(target.join(folder))
+    let target = xtask.ancestors().nth(2);
+    Ok(target.context("xtask is not in a target folder")?.into())
 }
 
 /// Hides the developer's AWS account and cluster from `command`.

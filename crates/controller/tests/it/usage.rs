@@ -232,3 +232,23 @@ fn a_report_draws_the_run_and_keeps_names_as_text() {
     assert!(page.contains("<svg") && page.contains("alert(1)"), "{page}");
     assert!(!page.contains("<script>alert"), "{page}");
 }
+
+#[test]
+fn the_tutorial_prints_what_it_shows() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial.md");
+    let (home, page) = (home(), fs::read_to_string(page).unwrap());
+    let scenario = page.split("```").nth(1).unwrap().strip_prefix("yaml");
+    fs::write(home.path().join("shop.yaml"), scenario.unwrap()).unwrap();
+    let (mut printed, mut shown) = (String::new(), 0);
+    for line in page.lines().filter_map(|line| line.strip_prefix("    ")) {
+        if line.starts_with("plimsoll simulate") {
+            let (status, output, error) = run(&home, &line["plimsoll".len()..]);
+            assert_eq!(status, 0, "{line}: {output}{error}");
+            printed = output;
+        } else if line.starts_with("0:") {
+            assert!(printed.contains(line), "{line} in\n{printed}");
+            shown += 1;
+        }
+    }
+    assert!(shown > 0 && home.path().join("shop.html").exists());
+}
