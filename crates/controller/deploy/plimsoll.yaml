@@ -226,7 +226,6 @@ spec:
           args:
             - --namespace=kube-system
             - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/MY-CLUSTER
-            - "--balance-similar-node-groups"
             - "--emit-per-nodegroup-metrics"
           env:
             - name: AWS_REGION

@@ -3,9 +3,8 @@
 clusterName: ""
 awsRegion: ""
 
-# Flags that suit any cluster. They move no pod, and Cluster Autoscaler has them too.
+# Flags that suit any cluster. They change no decision.
 defaultArgs:
-  - --balance-similar-node-groups
   - --emit-per-nodegroup-metrics
 
 # Adds recommendedArgs, and the permission to update pods. These save money and keep nodes current,

@@ -72,8 +72,6 @@ async fn install_chart(
     let values = json!({
         "image": {"repository": repository_name, "tag": tag, "pullPolicy": "Never"},
         "replicas": replicas,
-        // A scenario has the same flags on every rig.
-        "defaultArgs": [],
         "args": launch.flags,
         "env": env,
         "nodeSelector": {CONTROL_PLANE: ""},
