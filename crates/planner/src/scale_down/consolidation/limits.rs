@@ -9,7 +9,7 @@ use crate::{context::doubled, scale_down::View, stored::v1, writes::GroupWrites}
 
 const HOUR: Duration = Duration::from_hours(1);
 /// Nodes an hour, however few a share of the cluster comes to.
-const SLOWEST_PACE: u32 = 5;
+const SLOWEST_PACE: u32 = 10;
 const FIRST_PAUSE: Duration = Duration::from_mins(30);
 const LONGEST_PAUSE: Duration = Duration::from_hours(16);
 

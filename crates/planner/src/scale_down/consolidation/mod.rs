@@ -110,7 +110,7 @@ impl Consolidator {
             return None;
         }
         self.searched = Some(ctx.now);
-        self.moves.expire(ctx.now);
+        self.moves.review(view);
         let candidates = self.candidates(view, scan, removals, pauses);
 
         let (checkpoint, before) = (scan.sim.checkpoint(), scan.simulated.clone());
@@ -130,8 +130,12 @@ impl Consolidator {
                 scan.simulated.destinations.close(managed.id);
             }
         }
-        let option =
-            Search::new(view, idle, allowance).best(view, scan, candidates, &mut self.cursor);
+        let option = Search::new(view, &self.moves, idle, allowance).best(
+            view,
+            scan,
+            candidates,
+            &mut self.cursor,
+        );
         scan.sim.rollback(checkpoint);
         scan.simulated = before;
 

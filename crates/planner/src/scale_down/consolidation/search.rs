@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use plimsoll_model::{Pod, Price, Time};
+use plimsoll_model::{Pod, Price, Resources};
 
+use super::moves::{Charge, Moves};
 use crate::{
     context::Context,
     scale_down::{Scan, View, simulate::RemovalSimulation, unneeded::Candidate},
@@ -19,8 +20,6 @@ const MAX_OLD_NODES: usize = 5;
 const MAX_NEW_NODES: u32 = 3;
 /// How many idle nodes are tried as replacements, cheapest first.
 const MAX_IDLE_TRIED: usize = 5;
-/// The fewest and the most hours over which a move must pay for itself.
-const SAVING_LASTS: (f64, f64) = (0.25, 24.0);
 
 /// What takes over the work that other nodes have no room for.
 #[derive(Clone, Copy)]
@@ -40,8 +39,9 @@ pub(super) struct ConsolidationOption<'a> {
     pub target: Target<'a>,
     old_price: u64,
     new_price: u64,
-    /// What moving the pods costs, spread over the hours that the saving is expected to last.
-    charge: u64,
+    /// The share of the old nodes' CPU, or of their memory if that is less, that the new ones have.
+    kept_share: f64,
+    charge: Charge,
 }
 
 impl ConsolidationOption<'_> {
@@ -50,7 +50,10 @@ impl ConsolidationOption<'_> {
     }
 
     fn net_saving(&self) -> u64 {
-        self.saving().saturating_sub(self.charge)
+        let same_room = (self.old_price as f64 * self.kept_share.min(1.0)) as u64;
+        let by_price = same_room.saturating_sub(self.new_price);
+        (self.saving().saturating_sub(self.charge.for_room))
+            .max(by_price.saturating_sub(self.charge.for_price))
     }
 
     /// Removing a node outright beats any replacement.
@@ -82,16 +85,23 @@ pub(super) struct Cursor {
     target: usize,
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct Search<'m, 'a> {
+    moves: &'m Moves,
     idle: Vec<ManagedNode<'a>>,
     at_most: usize,
     work: u64,
 }
 
-impl<'a> Search<'a> {
-    pub fn new(view: View<'_, 'a>, mut idle: Vec<ManagedNode<'a>>, at_most: usize) -> Self {
+impl<'m, 'a> Search<'m, 'a> {
+    pub fn new(
+        view: View<'_, 'a>,
+        moves: &'m Moves,
+        mut idle: Vec<ManagedNode<'a>>,
+        at_most: usize,
+    ) -> Self {
         idle.sort_by_key(|managed| price(view, managed));
         Self {
+            moves,
             idle,
             at_most: at_most.min(MAX_OLD_NODES),
             work: 0,
@@ -219,7 +229,8 @@ impl<'a> Search<'a> {
             target,
             old_price: 0,
             new_price,
-            charge: 0,
+            kept_share: 0.0,
+            charge: Charge::default(),
         };
         // Without a replacement to share, nothing is gained by moving several nodes at once.
         let at_most = if target_group.is_some() {
@@ -234,9 +245,13 @@ impl<'a> Search<'a> {
             simulated.minimums.settle(managed);
             let (old_price, charge) = (
                 price(view, managed),
-                charge(view.ctx, managed, &pods.moving),
+                self.moves.charge(view.ctx, managed, &pods.moving),
             );
-            if old_price.is_none_or(|price| price.0 > charge)
+            let least = match target {
+                Target::Nothing => charge.for_room,
+                _ => charge.for_price,
+            };
+            if old_price.is_none_or(|price| price.0 > least)
                 && target_group.is_none_or(|group| may_move(view, managed, group))
                 && keeps_zone_spread(view, managed, &pods.moving, target)
                 && simulated.minimums.check(managed).is_ok()
@@ -250,21 +265,30 @@ impl<'a> Search<'a> {
                 option.old.push(*managed);
                 option.old_price =
                     (option.old_price).saturating_add(old_price.unwrap_or_default().0);
-                option.charge = option.charge.saturating_add(charge);
+                option.charge = Charge {
+                    for_room: option.charge.for_room.saturating_add(charge.for_room),
+                    for_price: option.charge.for_price.saturating_add(charge.for_price),
+                };
             }
         }
+        option.kept_share = kept_share(view, &option);
         self.work += simulated.destinations.work;
         scan.sim.rollback(checkpoint);
         option
     }
 }
 
-/// A saving is expected to last as long again as the node's pods have stayed as they are.
-fn charge(ctx: &Context<'_>, managed: &ManagedNode<'_>, moving: &[&Pod]) -> u64 {
-    let changed = (moving.iter().map(|pod| pod.created)).fold(managed.node.created, Time::max);
-    let hours =
-        (ctx.now.since(changed).as_secs_f64() / 3600.0).clamp(SAVING_LASTS.0, SAVING_LASTS.1);
-    (ctx.options.consolidation_move_cost * 1e6 * moving.len() as f64 / hours) as u64
+fn kept_share(view: View<'_, '_>, option: &ConsolidationOption<'_>) -> f64 {
+    let (mut old, mut new) = (Resources::default(), Resources::default());
+    option.old.iter().for_each(|it| old.add(&it.node.capacity));
+    match option.target {
+        Target::Nothing => {}
+        Target::Idle(nodes) => (nodes.iter().flatten()).for_each(|it| new.add(&it.node.capacity)),
+        Target::New { group, nodes } => {
+            new.add_times(&view.state.groups[group].templates.size, nodes.into())
+        }
+    }
+    (new.cpu().share_of(old.cpu())).min(new.memory().share_of(old.memory()))
 }
 
 /// What removing the node saves.
