@@ -10,6 +10,7 @@ mod debounce;
 mod dry_run;
 mod events;
 mod health;
+mod history;
 mod monitor;
 mod poll;
 mod queue;
@@ -26,14 +27,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use plimsoll_cluster::{Change, ClusterApi, Leadership};
 use plimsoll_model::{GroupId, Time};
-use plimsoll_planner::Question;
+use plimsoll_planner::{Inputs, Question, Report};
 use plimsoll_provider::{Clock, Provider};
 use tokio::{sync::mpsc, task::JoinError};
 
 pub use monitor::{Decision, Monitor, Role, Sample};
 pub use record::{Milestone, Record};
 pub use run::Driver;
-pub use status::{LEARNED_KEY, failure_reason};
+pub use status::{DECISIONS_KEY, FLAGS_KEY, LEARNED_KEY, failure_reason};
 
 /// What a driver is connected to.
 #[doc(alias = "Dependencies")]
@@ -61,6 +62,9 @@ pub trait OutsideExpander: Send + Sync {
 /// Hears of everything that a driver does or sees. It is called on the loop, so it must be quick.
 pub trait Observer: Send + Sync {
     fn observe(&self, at: Time, record: &Record);
+
+    /// Is shown each decision's inputs and the state of things after it.
+    fn decided(&self, _inputs: Inputs<'_>, _report: &Report) {}
 }
 
 /// The parts that tasks share.

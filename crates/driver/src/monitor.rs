@@ -7,11 +7,11 @@ use std::{
 
 use plimsoll_cluster::ClusterApi;
 use plimsoll_flags::Liveness;
-use plimsoll_model::{Cluster, Group, Name, Problem, Severity, Time, WaitReason};
+use plimsoll_model::{Cluster, Group, Name, PastDecision, Problem, Severity, Time, WaitReason};
 use plimsoll_planner::Report;
 use serde::Serialize;
 
-use crate::{Ports, clock::ClusterClock, health::Health};
+use crate::{Ports, clock::ClusterClock, health::Health, history::History};
 
 const MAX_SAMPLES: usize = 4096;
 const MAX_DECISIONS: usize = 200;
@@ -62,6 +62,9 @@ pub(crate) struct State {
     pub cluster_problems: Vec<Problem>,
     pub provider_problems: Vec<Problem>,
     taints: BTreeMap<Name, u32>,
+    pub past: History,
+    /// The controller's flags, for the status ConfigMap.
+    pub flags: Option<Vec<String>>,
     history: VecDeque<Sample>,
     decisions: VecDeque<Decision>,
 }
@@ -78,6 +81,8 @@ impl Monitor {
             cluster_problems: Vec::new(),
             provider_problems: Vec::new(),
             taints: BTreeMap::new(),
+            past: History::default(),
+            flags: None,
             history: VecDeque::new(),
             decisions: VecDeque::new(),
         };
@@ -125,7 +130,7 @@ impl Monitor {
         self.state().taints.clone()
     }
 
-    /// A sample for each recent change, oldest first.
+    /// Samples from the whole run, oldest first: one for each change, until there are too many.
     pub fn history(&self) -> Vec<Sample> {
         self.state().history.iter().copied().collect()
     }
@@ -133,6 +138,11 @@ impl Monitor {
     /// Recent decisions and faults, oldest first.
     pub fn decisions(&self) -> Vec<Decision> {
         self.state().decisions.iter().cloned().collect()
+    }
+
+    /// Recent scale-ups and removals, those of earlier leaders too, oldest first.
+    pub fn past_decisions(&self) -> Vec<PastDecision> {
+        self.state().past.to_vec()
     }
 
     /// Problems that belong to no one group. Those of groups are in the report.
@@ -177,7 +187,10 @@ impl State {
             if last.is_some_and(|last| last.at.unix_seconds() == sample.at.unix_seconds()) {
                 self.history.pop_back();
             }
-            push_bounded(&mut self.history, sample, MAX_SAMPLES);
+            self.history.push_back(sample);
+            if self.history.len() > MAX_SAMPLES {
+                self.history = thinned(self.history.make_contiguous());
+            }
         }
         self.report = Some(report);
     }
@@ -212,9 +225,48 @@ impl Sample {
     }
 }
 
+/// At most half as many samples over the same time. Each part of it keeps its peaks and how it ended.
+fn thinned(samples: &[Sample]) -> VecDeque<Sample> {
+    let (Some(first), Some(last)) = (samples.first(), samples.last()) else {
+        return VecDeque::new();
+    };
+    let width = last.at.since(first.at).as_millis() / (MAX_SAMPLES as u128 / 4) + 1;
+    let part = |sample: &Sample| sample.at.since(first.at).as_millis() / width;
+    let peaks = |a: Sample, b: Sample| Sample {
+        at: a.at,
+        desired: a.desired.max(b.desired),
+        ready: a.ready.max(b.ready),
+        pending: a.pending.max(b.pending),
+    };
+    (samples.chunk_by(|a, b| part(a) == part(b)))
+        .filter_map(<[Sample]>::split_last)
+        .flat_map(|(end, rest)| rest.iter().copied().reduce(peaks).into_iter().chain([*end]))
+        .collect()
+}
+
 fn push_bounded<T>(items: &mut VecDeque<T>, item: T, max: usize) {
     if items.len() == max {
         items.pop_front();
     }
     items.push_back(item);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_history_keeps_its_start_its_peak_and_its_end() {
+        let sample = |second: u32| Sample {
+            at: Time::from_unix_seconds(second.into()),
+            desired: second % 2,
+            ready: 0,
+            pending: if second == 1001 { 99 } else { 0 },
+        };
+        let all: Vec<_> = (0..=MAX_SAMPLES as u32).map(sample).collect();
+        let thin = thinned(&all);
+        assert!(thin.len() <= MAX_SAMPLES / 2);
+        assert_eq!((thin[0].at, thin.back()), (all[0].at, all.last()));
+        assert!(thin.iter().any(|sample| sample.pending == 99));
+    }
 }

@@ -4,9 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use plimsoll_flags::Config;
 use plimsoll_model::{Cluster, ObjectKey, Time};
+use plimsoll_planner::{Inputs, Report};
 use tracing::Level;
 
-use crate::{Decision, Monitor, Observer, Ports, Record, events};
+use crate::{Decision, Monitor, Observer, Ports, Record, events, history::Grounds};
 
 /// A warning that keeps coming is logged once in this time.
 const QUIET_TIME: Duration = Duration::from_mins(5);
@@ -14,6 +15,7 @@ const QUIET_TIME: Duration = Duration::from_mins(5);
 pub(crate) struct Reporter {
     ports: Ports,
     pub monitor: Monitor,
+    pub grounds: Grounds,
     observer: Option<Arc<dyn Observer>>,
     dry_run: bool,
     priority_config_map: ObjectKey,
@@ -24,6 +26,7 @@ impl Reporter {
     pub fn new(config: &Config, ports: Ports, observer: Option<Arc<dyn Observer>>) -> Self {
         Self {
             monitor: Monitor::new(&ports, config.liveness),
+            grounds: Grounds::default(),
             ports,
             observer,
             dry_run: config.dry_run,
@@ -46,6 +49,12 @@ impl Reporter {
         }
     }
 
+    pub fn decided(&self, inputs: Inputs<'_>, report: &Report) {
+        if let Some(observer) = &self.observer {
+            observer.decided(inputs, report);
+        }
+    }
+
     pub fn failed(&mut self, step: &'static str, why: impl ToString) {
         self.tell(&Record::Failed {
             step,
@@ -60,9 +69,12 @@ impl Reporter {
         }
         // In tracing's order, the graver level is the lesser.
         if level <= Level::INFO {
-            let (text, warning) = (record.to_string(), level <= Level::WARN);
+            let (text, warning) = (self.grounds.text(record), level <= Level::WARN);
             if warning && self.is_repeat(&text, at) {
                 return;
+            }
+            if let Some(decision) = self.grounds.decision(record, at) {
+                self.monitor.state().past.push(decision);
             }
             self.monitor.state().decided(Decision {
                 at,
@@ -71,7 +83,7 @@ impl Reporter {
                 text,
             });
         }
-        log(record, level);
+        log(record, level, &self.grounds);
     }
 
     fn is_repeat(&mut self, text: &str, now: Time) -> bool {
@@ -85,7 +97,7 @@ impl Reporter {
     }
 }
 
-fn log(record: &Record, level: Level) {
+fn log(record: &Record, level: Level, grounds: &Grounds) {
     macro_rules! log {
         ($level:expr) => {
             tracing::event!(
@@ -93,7 +105,8 @@ fn log(record: &Record, level: Level) {
                 kind = record.code(),
                 group = record.group().map(|group| group.as_str()),
                 node = record.node().map(|node| node.as_str()),
-                "{record}"
+                "{}",
+                grounds.text(record)
             )
         };
     }

@@ -95,6 +95,11 @@ impl Driver {
         (driver, monitor)
     }
 
+    /// Has the status ConfigMap show these flags, so that commands need not be given them again.
+    pub fn publish_flags(&self, flags: Vec<String>) {
+        self.reporter.monitor.state().flags = Some(flags);
+    }
+
     /// Runs until `stop` is cancelled, then lets writes in flight end, saves what it knows and
     /// releases the lease. Dropping the future instead is a crash: every task ends where it stands.
     pub async fn run(mut self, stop: CancellationToken) {

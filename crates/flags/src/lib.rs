@@ -7,7 +7,7 @@ mod table;
 mod value;
 
 pub use config::*;
-pub use parse::{FlagError, parse, split};
+pub use parse::{FlagError, overlay, pairs, parse, split};
 pub use render::{help, markdown};
 pub use table::{Flag, flags};
 

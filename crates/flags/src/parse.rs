@@ -81,6 +81,36 @@ pub fn split(args: impl IntoIterator<Item = String>) -> (Vec<String>, Vec<String
     (flags, others)
 }
 
+/// As [`split`], with each flag as its name in the table and its value. A switch has `true`.
+pub fn pairs(
+    args: impl IntoIterator<Item: AsRef<str>>,
+) -> (Vec<(&'static str, String)>, Vec<String>) {
+    let (mut flags, mut others) = (Vec::new(), Vec::new());
+    let mut args = args.into_iter().map(|arg| arg.as_ref().to_owned());
+    while let Some(arg) = args.next() {
+        let pair = recognise(&arg).and_then(|(flag, attached)| match attached {
+            Some(value) => Some((flag.name, value.to_owned())),
+            None if flag.takes_value() => Some((flag.name, args.next()?)),
+            None => Some((flag.name, "true".into())),
+        });
+        match pair {
+            Some(pair) => flags.push(pair),
+            None => others.push(arg),
+        }
+    }
+    (flags, others)
+}
+
+/// The flags of `base` that `changes` does not name, and then those of `changes`, each as one word.
+pub fn overlay(base: &[String], changes: &[String]) -> Vec<String> {
+    let ((mut flags, _), (changes, _)) = (pairs(base), pairs(changes));
+    flags.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+    let words = flags.into_iter().chain(changes);
+    words
+        .map(|(name, value)| format!("--{name}={value}"))
+        .collect()
+}
+
 /// The flag that an argument names, and the value attached to it.
 fn recognise(arg: &str) -> Option<(&'static Flag, Option<&str>)> {
     if let Some(long) = arg.strip_prefix("--") {

@@ -45,6 +45,10 @@ pub struct GroupDetails {
     pub launched: BTreeMap<InstanceId, Time>,
     /// What its configuration says of the cluster that it joins, the surest first.
     pub cluster_signs: Vec<ClusterSign>,
+    /// What else operators call it, such as the name of the managed node group that owns it.
+    pub alias: Option<String>,
+    /// The prices of machine types that it still runs and no longer launches.
+    pub former_prices: std::collections::BTreeMap<crate::Name, crate::Price>,
     /// The taints by which its nodes show a notice.
     pub interruption_taints: &'static [(&'static str, Interruption)],
     /// The label of a node that comes back from its maintenance.

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupId, InstanceId, Launch, LaunchId, Name, ProviderId, Time};
+use crate::{GroupDetails, GroupId, InstanceId, Launch, LaunchId, Name, Price, ProviderId, Time};
 
 /// Sizes are in the group's units, which are instances unless its machines have weights.
 #[doc(alias = "NodeGroup")]
@@ -55,6 +55,22 @@ impl Group {
             .launch
             .as_ref()
             .is_none_or(|launch| *launch == self.launch.id)
+    }
+
+    /// Of one machine of this type or, where the type is not known, of the dearest that it launches.
+    pub fn price_of(
+        &self,
+        machine_type: Option<&Name>,
+        details: Option<&GroupDetails>,
+    ) -> Option<Price> {
+        let mut machines = self.launch.machines.iter();
+        let Some(name) = machine_type else {
+            return machines.filter_map(|machine| machine.price).max();
+        };
+        match machines.find(|machine| machine.machine_type == *name) {
+            Some(machine) => machine.price,
+            None => details?.former_prices.get(name).copied(),
+        }
     }
 
     /// Desired units for which there is no instance.

@@ -407,6 +407,13 @@ impl fmt::Display for Blocker {
                 f,
                 "is a system pod with no disruption budget, and is left alone until {until}"
             ),
+            Self::LocalStorage { volume } if volume.contains(',') => {
+                write!(
+                    f,
+                    "keeps data on the node in volumes {}",
+                    volume.replace(',', ", ")
+                )
+            }
             Self::LocalStorage { volume } => write!(f, "keeps data on the node in volume {volume}"),
             Self::Budget { budget } => write!(f, "has no disruption left in budget {budget}"),
             Self::SeveralBudgets => {

@@ -49,7 +49,8 @@ pub struct PodPolicy {
     pub safe_to_evict: Option<SafeToEvict>,
     /// The `enable-ds-eviction` annotation.
     pub daemon_eviction: Option<bool>,
-    /// A hostPath or disk-backed emptyDir volume that no annotation exempts.
+    /// The hostPath and disk-backed emptyDir volumes that no annotation exempts, joined by commas as
+    /// that annotation lists them.
     pub local_volume: Option<Name>,
     pub grace: Duration,
     pub scale_up_delay: Option<Duration>,

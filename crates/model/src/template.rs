@@ -95,6 +95,13 @@ pub struct Template {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Price(pub u64);
 
+impl Price {
+    /// In whole units, which are US dollars wherever a provider has prices.
+    pub fn dollars(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+}
+
 /// One kind of machine that a group may launch.
 #[doc(alias = "InstanceType")]
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -112,6 +112,8 @@ pub(crate) struct Output {
     pub problems: Vec<(GroupId, Problem)>,
     pub fresh_checks: BTreeMap<InstanceId, FreshCheck>,
     pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,
+    pub passed_over: BTreeMap<GroupId, Vec<plimsoll_model::PassedOver>>,
+    pub utilization: BTreeMap<plimsoll_model::Name, crate::plan::Utilization>,
 }
 
 impl Output {

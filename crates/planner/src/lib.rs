@@ -23,7 +23,7 @@ mod writes;
 pub use inputs::Inputs;
 pub use plan::{
     Action, AskedOffer, Decision, FreshCheck, GrowCause, Notice, Outcome, Plan, Purchase, Question,
-    RemovalCause, Termination,
+    RemovalCause, Termination, Utilization,
 };
 pub use planner::Planner;
 pub use report::{

@@ -22,6 +22,18 @@ pub struct Decision {
     pub fresh_checks: BTreeMap<InstanceId, FreshCheck>,
     /// These need no [`Outcome`]: the planner sees the pod change, or gives up.
     pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,
+    /// For each group that was chosen for pods, why the others were not.
+    pub passed_over: BTreeMap<GroupId, Vec<plimsoll_model::PassedOver>>,
+    /// Of each node whose removal begins.
+    pub utilization: BTreeMap<Name, Utilization>,
+}
+
+/// How much is requested of the resource by which scale-down judges a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Utilization {
+    pub resource: Name,
+    pub percent: u32,
 }
 
 /// What the API server must confirm, past any cache, before an instance without a node is terminated.

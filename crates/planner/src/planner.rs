@@ -123,6 +123,8 @@ impl Planner {
         let decision = Decision {
             fresh_checks: std::mem::take(&mut out.fresh_checks),
             pod_edits: std::mem::take(&mut out.pod_edits),
+            passed_over: std::mem::take(&mut out.passed_over),
+            utilization: std::mem::take(&mut out.utilization),
             plan: std::mem::take(out).into_plan(ctx),
         };
         self.grace_periods.sent(&decision.plan.actions);

@@ -99,6 +99,11 @@ impl<'s> FilterRun<'s> {
             .filter_map(move |filter| filter(&self).err())
     }
 
+    pub fn shortfalls(self) -> impl Iterator<Item = Refusal> + 's {
+        (self.class.pod_usage.demand.iter())
+            .filter_map(move |&(id, wanted)| self.resource(id, wanted.into()).err())
+    }
+
     /// How many of these pods the node's free resources would hold.
     pub fn room(&self) -> u32 {
         let demand = self.class.pod_usage.demand.iter();
@@ -163,18 +168,17 @@ impl<'s> FilterRun<'s> {
     }
 
     fn resources<V: FilterFailure>(&self) -> Result<(), V> {
-        self.class
-            .pod_usage
-            .demand
-            .iter()
-            .try_for_each(|&(id, wanted)| {
-                let free = self.free(id);
-                V::require(i128::from(wanted) <= free, || Refusal::Insufficient {
-                    resource: self.simulation.resources.name(id).clone(),
-                    wanted: ResourceTable::quantity(id, wanted.into()),
-                    free: ResourceTable::quantity(id, free),
-                })
-            })
+        (self.class.pod_usage.demand.iter())
+            .try_for_each(|&(id, wanted)| self.resource(id, wanted.into()))
+    }
+
+    fn resource<V: FilterFailure>(&self, id: ResourceId, wanted: i128) -> Result<(), V> {
+        let free = self.free(id);
+        V::require(wanted <= free, || Refusal::Insufficient {
+            resource: self.simulation.resources.name(id).clone(),
+            wanted: ResourceTable::quantity(id, wanted),
+            free: ResourceTable::quantity(id, free),
+        })
     }
 
     fn single_pod_claims<V: FilterFailure>(&self) -> Result<(), V> {

@@ -182,7 +182,7 @@ fn policy(namespace: &Name, metadata: &Metadata<'_>, spec: &Spec<'_>) -> PodPoli
         })
     };
     let exempt = annotation(SAFE_VOLUMES).unwrap_or_default();
-    let mut local = spec.volumes.iter().filter(|volume| volume.is_local());
+    let local = spec.volumes.iter().filter(|volume| volume.is_local());
     let grace = spec
         .termination_grace_period_seconds
         .unwrap_or(DEFAULT_GRACE_SECONDS);
@@ -205,8 +205,9 @@ fn policy(namespace: &Name, metadata: &Metadata<'_>, spec: &Spec<'_>) -> PodPoli
         },
         daemon_eviction: annotation(DAEMON_EVICTION).map(|value| value == "true"),
         local_volume: local
-            .find(|volume| exempt.split(',').all(|name| volume.name != name))
-            .map(|volume| volume.name.name()),
+            .filter(|volume| exempt.split(',').all(|name| volume.name != name))
+            .map(|volume| volume.name.name())
+            .reduce(|earlier, name| format!("{earlier},{name}").into()),
         // The API server turns a negative period into one second.
         grace: Duration::from_secs(grace.try_into().unwrap_or(1)),
         scale_up_delay: annotation(SCALE_UP_DELAY)

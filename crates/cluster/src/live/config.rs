@@ -59,7 +59,10 @@ impl ConnectError {
 }
 
 /// The configuration, and where it came from.
-pub(super) fn load(options: &ConnectOptions) -> Result<(Config, String), ConnectError> {
+pub(super) fn load(
+    options: &ConnectOptions,
+    context: Option<&str>,
+) -> Result<(Config, String), ConnectError> {
     let file = options
         .kubeconfig
         .as_ref()
@@ -68,16 +71,18 @@ pub(super) fn load(options: &ConnectOptions) -> Result<(Config, String), Connect
     let pod_only = options.fallback == Fallback::ServiceAccount;
     let listed = env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty() && !pod_only);
     let (mut config, origin) = match (file, server, listed) {
-        (Some(file), ..) => from_files(std::slice::from_ref(file))?,
+        (Some(file), ..) => from_files(std::slice::from_ref(file), context)?,
         (_, Some(url), _) => (from_url(url)?, "--kubernetes".into()),
         (.., Some(paths)) => {
             // As kubectl does, pass over files that are not there, so long as one is.
             let all: Vec<_> = env::split_paths(&paths).collect();
             let present: Vec<_> = all.iter().filter(|path| path.exists()).cloned().collect();
-            from_files(if present.is_empty() { &all } else { &present })?
+            from_files(if present.is_empty() { &all } else { &present }, context)?
         }
-        _ if pod_only || is_in_cluster() => (in_cluster()?, "the pod's service account".into()),
-        _ => from_files(&[default_file()?])?,
+        _ if pod_only || is_in_cluster() && context.is_none() => {
+            (in_cluster()?, "the pod's service account".into())
+        }
+        _ => from_files(&[default_file()?], context)?,
     };
     // Each caller retries in its own way: a refused eviction or a late renewal must not be repeated.
     config.default_retry = false;
@@ -115,7 +120,7 @@ fn default_file() -> Result<PathBuf, ConnectError> {
         .ok_or_else(|| ConnectError(why.into()))
 }
 
-fn from_files(files: &[PathBuf]) -> Result<(Config, String), ConnectError> {
+fn from_files(files: &[PathBuf], context: Option<&str>) -> Result<(Config, String), ConnectError> {
     let mut merged = Kubeconfig::default();
     for file in files {
         merged = Kubeconfig::read_from(file)
@@ -129,6 +134,7 @@ fn from_files(files: &[PathBuf]) -> Result<(Config, String), ConnectError> {
         .map(|file| file.display().to_string())
         .collect();
     let origin = format!("kubeconfig {}", names.join(", "));
+    merged.current_context = context.map(String::from).or(merged.current_context);
     match Config::try_from(merged) {
         Ok(config) => Ok((config, origin)),
         Err(error) => Err(ConnectError::new(&origin, &error)),
@@ -151,7 +157,7 @@ fn from_url(url: &str) -> Result<Config, ConnectError> {
     let mut config = if switch("inClusterConfig").unwrap_or_else(is_in_cluster) {
         in_cluster()?
     } else if let Some(file) = option("auth") {
-        from_files(&[Path::new(&*file).into()])?.0
+        from_files(&[Path::new(&*file).into()], None)?.0
     } else {
         Config::new(parsed()?)
     };

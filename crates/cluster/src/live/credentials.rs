@@ -31,6 +31,7 @@ const KEY_TYPES: &str = "RSA of 2048 bits or more, P-256, P-384 or Ed25519";
 
 pub(super) struct Credentials {
     options: ConnectOptions,
+    context: Option<String>,
     origin: String,
     /// The last configuration that could be used.
     config: Mutex<Config>,
@@ -38,10 +39,11 @@ pub(super) struct Credentials {
 }
 
 impl Credentials {
-    pub fn load(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let (config, origin) = config::load(options)?;
+    pub fn load(options: &ConnectOptions, context: Option<&str>) -> Result<Self, ConnectError> {
+        let (config, origin) = config::load(options, context)?;
         Ok(Self {
             options: options.clone(),
+            context: context.map(String::from),
             origin,
             config: Mutex::new(config),
             moved: Once::new(),
@@ -56,7 +58,7 @@ impl Credentials {
     pub fn client(&self) -> Result<Client, ConnectError> {
         let config = {
             let mut held = lock(&self.config);
-            match config::load(&self.options) {
+            match config::load(&self.options, self.context.as_deref()) {
                 Ok((config, _)) if config.cluster_url == held.cluster_url => *held = config,
                 // What has been read from one cluster must never be acted on in another.
                 Ok(_) => self.moved.call_once(|| {

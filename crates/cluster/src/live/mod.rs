@@ -58,7 +58,15 @@ pub struct Connection {
 impl Connection {
     /// Reads the configuration and credentials. It sends nothing.
     pub async fn open(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let credentials = Credentials::load(options)?;
+        Self::open_context(options, None).await
+    }
+
+    /// The same, in this context of the kubeconfig and not its current one.
+    pub async fn open_context(
+        options: &ConnectOptions,
+        context: Option<&str>,
+    ) -> Result<Self, ConnectError> {
+        let credentials = Credentials::load(options, context)?;
         let server = credentials.server();
         let dialer = Dialer::new(move || credentials.client());
         Self::over(dialer, server, Rate::new(options.qps, options.burst))

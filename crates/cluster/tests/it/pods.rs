@@ -99,7 +99,7 @@ fn annotations_are_read_as_cluster_autoscaler_reads_them() {
     );
     assert_eq!(with("pod-scale-up-delay", "soon").scale_up_delay, None);
     for (exempt, blocking) in [
-        ("", Some("a")),
+        ("", Some("a,b")),
         ("a", Some("b")),
         ("a, b", Some("b")),
         ("b,a", None),

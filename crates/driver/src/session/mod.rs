@@ -203,7 +203,9 @@ impl Session {
         inputs.groups_unread_since = self.unread_since.take().or(self.read_gap(now));
         inputs.stale_watch = context.stale_watch;
         inputs.late_by = self.debounce.lateness();
-        let decision = self.planner.decide(inputs);
+        let mut decision = self.planner.decide(inputs);
+        context.reporter.grounds.note(&mut decision);
+        context.reporter.decided(inputs, self.planner.report());
         let Plan {
             actions,
             notices,
@@ -216,6 +218,7 @@ impl Session {
             self.ask(question);
         }
         if let Some(comparison) = &mut self.dry_run {
+            comparison.review(self.planner.report(), context.cluster, now);
             let mut records: Vec<_> = notices
                 .into_iter()
                 .filter_map(|notice| comparison.notice(notice, now))

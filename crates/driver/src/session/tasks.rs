@@ -13,7 +13,7 @@ use crate::{
     debounce::{AFTER_FAILURE, SOON},
     joined,
     queue::Revision,
-    status::LEARNED_KEY,
+    status::{DECISIONS_KEY, FLAGS_KEY, LEARNED_KEY},
 };
 
 const EXPANDER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -110,9 +110,17 @@ impl Session {
         };
         let learned = (self.learned_read == LearnedRead::Done).then(|| self.planner.learned());
         let groups = self.ports.provider.groups();
+        let extras = {
+            let state = context.reporter.monitor.state();
+            let flags = (state.flags.as_deref())
+                .map(|it| (FLAGS_KEY.into(), serde_json::Value::from(it).to_string()));
+            let past = (learned.is_some()).then(|| (DECISIONS_KEY.into(), state.past.stored()));
+            flags.into_iter().chain(past).collect()
+        };
         match writer.prepare(
             (report, context.cluster, &groups),
             learned,
+            extras,
             self.ports.clock.now(),
         ) {
             Ok(None) => {}
@@ -161,6 +169,10 @@ impl Session {
             }
             Done::LearnedRead(Ok(data)) if self.learned_read != LearnedRead::Done => {
                 self.learned_read = LearnedRead::Done;
+                let restore = |text: &String| context.reporter.monitor.state().past.restore(text);
+                if let Some(Err(error)) = data.get(DECISIONS_KEY).map(restore) {
+                    context.reporter.failed("read earlier decisions", error);
+                }
                 if let Some(learned) = data.get(LEARNED_KEY) {
                     self.restore_learned(learned, context.reporter);
                     self.debounce.plan_within(SOON);

@@ -13,6 +13,10 @@ use tokio::time::Instant;
 
 /// The key that holds what real nodes have taught.
 pub const LEARNED_KEY: &str = "plimsoll-learned";
+/// The key that holds recent [`plimsoll_model::PastDecision`]s, as a JSON list.
+pub const DECISIONS_KEY: &str = "plimsoll-decisions";
+/// The key that holds the leader's flags, as a JSON list.
+pub const FLAGS_KEY: &str = "plimsoll-flags";
 
 const MIN_GAP: Duration = Duration::from_secs(10);
 /// People alert on the status being old, so it is rewritten even when nothing changes.
@@ -29,6 +33,7 @@ pub(crate) struct StatusWriter {
     /// What the ConfigMap is believed to hold, without times, and since when.
     written: Option<(Document, Instant)>,
     written_learned: Option<String>,
+    written_extras: BTreeMap<String, String>,
     stamped: Option<Document>,
 }
 
@@ -51,13 +56,15 @@ impl StatusWriter {
         &mut self,
         (report, cluster, groups): (&Report, &Cluster, &[Arc<Group>]),
         learned: Option<String>,
+        extras: BTreeMap<String, String>,
         now: Time,
     ) -> Result<Option<Status>, String> {
         (self.dirty, self.looked) = (false, Some(Instant::now()));
         let document = Document::new(report, cluster, groups);
         let taught = learned != self.written_learned;
+        let has_news = taught || extras != self.written_extras;
         self.written
-            .take_if(|(written, at)| taught || *written != document || at.elapsed() >= MAX_GAP);
+            .take_if(|(written, at)| has_news || *written != document || at.elapsed() >= MAX_GAP);
         if self.written.is_some() {
             return Ok(None);
         }
@@ -77,7 +84,8 @@ impl StatusWriter {
                 );
             }
         }
-        self.written_learned = learned;
+        status.data.extend(extras.clone());
+        (self.written_learned, self.written_extras) = (learned, extras);
         (self.in_flight, self.written, self.stamped) =
             (true, Some((document, Instant::now())), Some(stamped));
         Ok(Some(status))

@@ -194,7 +194,8 @@ async fn a_dry_run_writes_nothing_and_compares_itself_with_what_it_sees() {
     bench.state().groups[chosen].desired = 1;
     pass(60).await;
     bench.state().groups[1 - chosen].desired = 2;
-    pass(60).await;
+    // Growth that nothing accounts for is given time to turn out needed.
+    pass(300).await;
     bench.stop().await;
     let (first, second) = (["a", "b"][chosen], ["b", "a"][chosen]);
     assert_eq!(
@@ -222,4 +223,114 @@ async fn a_dry_run_counts_a_removal_that_nobody_makes_once() {
     );
     assert_eq!(bench.log("g-1").len(), 2, "{:?}", bench.log(""));
     assert_eq!(bench.calls(""), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dry_run_takes_no_purchase_in_steps_and_no_overtaken_one_for_a_difference() {
+    let bench = Bench::start("--dry-run", vec![group("g", 0)]);
+    for name in ["a", "b", "c"] {
+        bench.world.put(pending_pod(name, "1500m"));
+    }
+    for desired in [1, 3] {
+        pass(65).await;
+        bench.state().groups[0].desired = desired;
+    }
+    pass(65).await;
+    // This one is given a node by other means before anybody buys one.
+    bench.world.put(pending_pod("d", "1500m"));
+    pass(10).await;
+    bench.world.put(bound_pod("d", "1500m", "elsewhere"));
+    pass(400).await;
+    assert_eq!(
+        bench.log("decided"),
+        [
+            "dry run agrees on g: decided +1, saw +1",
+            "dry run agrees on g: decided +2, saw +2"
+        ]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dry_run_takes_no_resize_that_came_first_for_a_difference() {
+    let bench = Bench::start("--dry-run", vec![group("g", 1)]);
+    pass(120).await;
+    // The other's idle timer began earlier.
+    bench.state().groups = vec![group("g", 0)];
+    pass(65).await;
+    assert_eq!(
+        bench.log("decided"),
+        ["dry run agrees on g: decided -1, saw -1"]
+    );
+
+    let bench = Bench::start("--dry-run", vec![group("g", 0)]);
+    pass(5).await;
+    bench.state().groups[0].desired = 1;
+    pass(65).await;
+    bench.world.put(pending_pod("web", "1"));
+    pass(400).await;
+    assert_eq!(bench.log("decided"), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dry_run_tells_when_another_group_was_grown() {
+    let mut full = group("b", 0);
+    full.max = 0;
+    let bench = Bench::start("--dry-run", vec![group("a", 0), full]);
+    bench.world.put(pending_pod("web", "1"));
+    pass(30).await;
+    bench.state().groups[1] = group("b", 0);
+    bench.state().groups[1].desired = 1;
+    pass(400).await;
+    assert_eq!(
+        bench.log("decided"),
+        [
+            "dry run differs on a: decided +1, saw +0",
+            "dry run differs on b: decided +0, saw +1"
+        ]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_names_the_group_that_failed_and_the_next_leader_remembers() {
+    let mut spot = group("spot", 0);
+    spot.desired = 1;
+    let bench = Bench::start(
+        "--max-node-provision-time=1m",
+        vec![group("on-demand", 0), spot],
+    );
+    bench.world.put(pending_pod("web", "1"));
+    pass(100).await;
+    let past = bench.monitor.past_decisions();
+    let grown = past.iter().find(|it| it.kind == "grow").unwrap();
+    assert!(
+        grown.text.ends_with("; spot failed to add nodes)"),
+        "{past:#?}"
+    );
+    assert!(
+        grown.passed_over[0].failed && grown.pods == ["shop/web"],
+        "{grown:?}"
+    );
+
+    let next = Bench::start("", Vec::new());
+    next.state().status = bench.state().status.clone();
+    pass(1).await;
+    assert!(next.monitor.past_decisions().contains(grown));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_removal_gives_its_utilization() {
+    let bench = Bench::start("--scale-down-unneeded-time=1m", vec![group("g", 2)]);
+    for (name, cpu, node) in [("small", "500m", "g-1"), ("large", "1200m", "g-2")] {
+        let mut pod = bound_pod(name, cpu, node);
+        pod["metadata"]["annotations"] =
+            serde_json::json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"});
+        bench.world.put(pod);
+    }
+    pass(90).await;
+    assert_eq!(
+        bench.log("removing"),
+        [
+            "removing node g-1 of g (underutilized), moving pod shop/small; 25% of its cpu is requested"
+        ]
+    );
 }

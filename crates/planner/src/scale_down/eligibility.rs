@@ -15,6 +15,13 @@ pub(super) struct Utilization<'a> {
 }
 
 impl Utilization<'_> {
+    pub fn reported(self) -> crate::plan::Utilization {
+        crate::plan::Utilization {
+            resource: self.resource.into(),
+            percent: (self.share * 100.0).round() as u32,
+        }
+    }
+
     pub fn excess(self) -> Option<KeepReason> {
         (self.share > self.threshold).then(|| {
             let threshold = (self.threshold * 100.0).round() as u32;

@@ -13,6 +13,7 @@ mod headroom;
 mod misses;
 mod nominations;
 mod options;
+mod passed_over;
 mod pod_groups;
 mod preemption;
 mod priorities;

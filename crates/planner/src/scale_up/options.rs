@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_expanders::Offer;
-use plimsoll_model::{Hindrance, Resources, Time};
+use plimsoll_model::{Hindrance, PassedOver, Resources, Time};
 use plimsoll_simulator::Simulation;
 
 use super::{
@@ -12,7 +12,8 @@ use super::{
     binpack::Packer,
     estimate::Estimate,
     expanders::{Chosen, Expanders},
-    feasibility::Feasibility,
+    feasibility::{Feasibility, Verdict},
+    passed_over,
     pod_groups::PodGroupIndex,
     routes::{self, Means, Rank, Route},
     similar::Comparison,
@@ -111,6 +112,9 @@ impl<'e, 'a> Expansion<'e, 'a> {
                     Chosen::Nothing => break,
                     Chosen::Waiting => self.expanded.unfinished = true,
                     Chosen::Option(option, why) => {
+                        let passed = (out.passed_over.entry(option.offer.group.clone()))
+                            .or_insert_with(|| self.rivals(view, feasibility, option, &options));
+                        let why = why + &passed_over::note(passed);
                         let touched = self.accept(view, feasibility, option, &why);
                         self.expanded.unfinished = self.progress.work > WORK_BUDGET;
                         unmet.retain(|index| self.progress.left[*index] > 0);
@@ -120,6 +124,23 @@ impl<'e, 'a> Expansion<'e, 'a> {
             }
         }
         self.expanded
+    }
+
+    fn rivals(
+        &self,
+        view: View<'_, '_>,
+        feasibility: &[Feasibility],
+        chosen: &ExpansionOption,
+        options: &[ExpansionOption],
+    ) -> Vec<PassedOver> {
+        let hindrance =
+            |group: GroupIndex| match feasibility[group].verdict(chosen.route.pod_groups[0]) {
+                Some(Verdict::Hindered(hindrance)) => Some(hindrance.clone()),
+                _ => (self.writes.room(view.ctx, view.state, group).err())
+                    .or_else(|| self.expanded.stopped.get(&group).cloned()),
+            };
+        let sharing = chosen.similar_groups(view, feasibility);
+        passed_over::of(view, (chosen, options), &sharing, hindrance)
     }
 
     /// Gives every group that has no option one, if it can help.

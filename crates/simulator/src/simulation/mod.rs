@@ -243,6 +243,11 @@ impl<'c> Simulation<'c> {
     pub fn refusals(&self, class: ClassId, node: NodeId) -> impl Iterator<Item = Refusal> {
         FilterRun::new(self, class, node).refusals()
     }
+
+    /// Every resource that the node has too little of. [`Self::refusals`] names only the first.
+    pub fn shortfalls(&self, class: ClassId, node: NodeId) -> impl Iterator<Item = Refusal> {
+        FilterRun::new(self, class, node).shortfalls()
+    }
 }
 
 /// What must be known of all pods before any can be counted.

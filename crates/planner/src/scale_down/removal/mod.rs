@@ -113,7 +113,9 @@ impl Removals {
         if urgency < Urgency::Imminent {
             pods.unfinished().map_or(Ok(()), Err)?;
         }
+        let utilization = super::eligibility::utilization(ctx, scan.sim, managed).reported();
         (scan.simulated).admit(scan.sim, managed, &pods.moving, urgency)?;
+        (scan.out.utilization).insert(managed.name().clone(), utilization);
         self.backoff.watch(managed.name(), &pods.moving, ctx.now);
         self.by_node.insert(
             managed.name().clone(),
