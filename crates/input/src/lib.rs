@@ -7,6 +7,7 @@
 mod documents;
 mod error;
 pub mod limits;
+mod lists;
 mod metered;
 mod objects;
 mod text;
@@ -14,5 +15,6 @@ mod yaml;
 
 pub use documents::{parse, parse_documents, read, read_documents};
 pub use error::{InputError, nearest};
+pub use lists::{ListItem, read_lists};
 pub use objects::{Item, flatten, read_objects};
 pub use text::read_text;

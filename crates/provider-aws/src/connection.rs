@@ -47,6 +47,14 @@ pub enum ConnectError {
 impl Connection {
     /// Uses the SDK's usual chain, and the service overrides in a `--cloud-config` file.
     pub async fn load(cloud_config: Option<&Path>) -> Result<Self, ConnectError> {
+        Self::load_in(None, cloud_config).await
+    }
+
+    /// The same, in this region if one is given.
+    pub async fn load_in(
+        region: Option<&str>,
+        cloud_config: Option<&Path>,
+    ) -> Result<Self, ConnectError> {
         let sections = cloud_config
             .map(read_overrides)
             .transpose()?
@@ -56,7 +64,11 @@ impl Connection {
             .map(|path| trust(path.as_ref()))
             .transpose()?
             .unwrap_or_default();
-        let config = aws_config::defaults(BehaviorVersion::latest())
+        let mut loader = aws_config::defaults(BehaviorVersion::latest());
+        if let Some(region) = region {
+            loader = loader.region(Region::new(region.to_owned()));
+        }
+        let config = loader
             .http_client(http_client(tls))
             .timeout_config(
                 TimeoutConfig::builder()

@@ -29,10 +29,12 @@ pub fn of(asg: &Asg, catalog: &Catalog, prediction: Option<&Prediction>) -> Grou
     }
     if let Some(prediction) = prediction {
         details.price_sources = prediction.price_sources.clone();
+        details.former_prices = prediction.former_prices(asg, catalog);
         details.reservations.free = prediction.reserved.free;
         details.reservations.used = prediction.reserved.used;
     }
     details.cluster_signs = cluster_tags(&asg.launch_settings.tags);
+    details.alias = asg.launch_settings.node_group().map(|group| group.name);
     details.interruption_taints = INTERRUPTION_TAINTS;
     details.reboot_label = Some(REBOOT_LABEL);
     // EKS turns Capacity Rebalancing on in every managed Spot group.

@@ -23,6 +23,64 @@ fn count(value: &Value) -> Option<u32> {
     value.as_u64()?.try_into().ok()
 }
 
+/// What an item needs, if a field that may be left out is there with another type. It would
+/// otherwise read as empty.
+pub fn misshapen(item: &Value) -> Option<&'static str> {
+    type Shape = (&'static str, fn(&Value) -> bool, &'static str);
+    const SHAPES: [Shape; 10] = [
+        ("/Instances", Value::is_array, "Instances as a list"),
+        (
+            "/AvailabilityZones",
+            Value::is_array,
+            "AvailabilityZones as a list",
+        ),
+        (
+            "/SuspendedProcesses",
+            Value::is_array,
+            "SuspendedProcesses as a list",
+        ),
+        (
+            "/Tags",
+            is_tags,
+            "Tags as a list, with each Key and Value a string",
+        ),
+        (
+            "/LaunchTemplate",
+            Value::is_object,
+            "LaunchTemplate as an object",
+        ),
+        (
+            "/MixedInstancesPolicy",
+            Value::is_object,
+            "MixedInstancesPolicy as an object",
+        ),
+        (
+            "/LaunchTemplateData",
+            Value::is_object,
+            "LaunchTemplateData as an object",
+        ),
+        (
+            "/LaunchTemplateData/InstanceType",
+            Value::is_string,
+            "InstanceType as a string",
+        ),
+        ("/instanceTypes", Value::is_array, "instanceTypes as a list"),
+        ("/taints", Value::is_array, "taints as a list"),
+    ];
+    let is_wrong = |(at, fits, _): &&Shape| {
+        item.pointer(at)
+            .is_some_and(|it| !it.is_null() && !fits(it))
+    };
+    SHAPES.iter().find(is_wrong).map(|(.., needs)| *needs)
+}
+
+fn is_tags(tags: &Value) -> bool {
+    let is_tag = |tag: &Value| {
+        tag["Key"].is_string() && (tag["Value"].is_string() || tag["Value"].is_null())
+    };
+    tags.is_array() && list(tags).all(is_tag)
+}
+
 pub fn group(group: &Value) -> Option<Asg> {
     let mut members: Vec<_> = list(&group["Instances"])
         .map(member)

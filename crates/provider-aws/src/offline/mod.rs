@@ -104,6 +104,9 @@ impl Dump {
                 .as_array()
                 .map_or(std::slice::from_ref(value), Vec::as_slice);
             for (index, item) in items.iter().enumerate() {
+                if let Some(needs) = json::misshapen(item) {
+                    return Err(DumpError::Incomplete { list, index, needs });
+                }
                 take(self, item).ok_or(DumpError::Incomplete { list, index, needs })?;
             }
             result = Ok(());

@@ -7,6 +7,7 @@ mod memory;
 mod price_protection;
 mod resolve;
 mod resources;
+mod tag_sense;
 mod zones;
 
 use std::{
@@ -112,6 +113,7 @@ impl Prediction {
             kinds.push(kind.into_owned());
         }
         problems.extend(unlike_types(&kinds, &machines));
+        problems.extend(tag_sense::problems(&declared, &kinds));
         problems.extend(declared.problems.into_iter().chain(managed_tags.problems));
         let identity = Identity::new(&resolved);
         let launch = Launch {
@@ -133,6 +135,25 @@ impl Prediction {
     pub fn withheld(mut self) -> Self {
         Arc::make_mut(&mut self.launch).machines.clear();
         self
+    }
+
+    /// The prices of the types that the group still runs and no longer launches.
+    pub fn former_prices(&self, asg: &Asg, catalog: &Catalog) -> BTreeMap<Name, Price> {
+        let (settings, machines) = (&asg.launch_settings, &self.launch.machines);
+        let running = asg
+            .members
+            .iter()
+            .filter_map(|it| it.instance_type.as_deref());
+        let former: BTreeSet<_> = running
+            .filter(|name| machines.iter().all(|it| it.machine_type != *name))
+            .collect();
+        let priced = |name: &str| {
+            let kind = catalog.instance_type(name)?;
+            let on_demand = on_demand_percent(Resolved::new(asg, catalog).base, settings);
+            let (price, _) = catalog.prices().of(&kind, &settings.zones, on_demand)?;
+            Some((name.into(), price))
+        };
+        former.into_iter().filter_map(priced).collect()
     }
 
     /// How many of the group's units an instance fills.
@@ -158,6 +179,16 @@ fn natural_weight(kind: &InstanceType, unit: CapacityUnit) -> u32 {
         CapacityUnit::Units => 1,
         CapacityUnit::Vcpu => kind.vcpus.max(1),
         CapacityUnit::MemoryMib => kind.memory_mib.max(1),
+    }
+}
+
+fn on_demand_percent(base: Base<'_>, settings: &LaunchSettings) -> u64 {
+    let managed_spot =
+        (base.node_group).is_some_and(|group| group.capacity_type.as_deref() == Some("SPOT"));
+    match settings.distribution {
+        _ if managed_spot || base.config.is_some_and(|config| config.spot) => 0,
+        Some(split) => split.on_demand_percent.min(100).into(),
+        None => 100,
     }
 }
 
@@ -189,15 +220,7 @@ impl MachineInputs<'_> {
     }
 
     fn on_demand_percent(&self) -> u64 {
-        let managed_spot = self
-            .base
-            .node_group
-            .is_some_and(|group| group.capacity_type.as_deref() == Some("SPOT"));
-        match self.launch_settings.distribution {
-            _ if managed_spot || self.base.config.is_some_and(|config| config.spot) => 0,
-            Some(split) => split.on_demand_percent.min(100).into(),
-            None => 100,
-        }
+        on_demand_percent(self.base, self.launch_settings)
     }
 
     /// As the base says, unless only a tag knows that it is Windows.
