@@ -8,6 +8,8 @@ mod follow;
 mod nodes;
 mod pods;
 
+pub use nodes::MARK;
+
 use std::{collections::BTreeMap, convert::Infallible, future::Future, time::Duration};
 
 use futures::{StreamExt, stream};

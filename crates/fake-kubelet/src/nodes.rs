@@ -18,7 +18,7 @@ use tokio::{
 use crate::{AFTER_FAILURE, Error, Fleet, Host, Hosts, TICK, attempt_all, unless_gone};
 
 /// Marks the Nodes that may be changed and deleted.
-const MARK: &str = "sim.plimsoll.dev/fake";
+pub const MARK: &str = "sim.plimsoll.dev/fake";
 const RENEW_EVERY: Duration = Duration::from_secs(10);
 /// By then Kubernetes has cleared a deleted node's pods itself.
 const FORGET_AFTER: Duration = Duration::from_secs(120);

@@ -1,6 +1,6 @@
 //! Mistakes that the shape of a file does not show: names that match nothing, and the like.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_cluster::{Change, convert};
 use plimsoll_fake_asg::{CloudFault, Defect, PodBehaviour};
@@ -41,9 +41,12 @@ impl Scenario {
             .iter()
             .try_for_each(|name| self.check_fault(&Fault::ForeignGroup(name.clone())))
             .map_err(at("foreign"))?;
+        let kinds = (self.manifests())
+            .filter_map(|it| Some((it.workload()?, it.kind())))
+            .collect();
         for (entry, number) in self.entries().iter().zip(1..) {
             let checked = match entry {
-                Entry::Step(step) => self.check_step(step),
+                Entry::Step(step) => self.check_step(step, &kinds),
                 Entry::Fault(fault) => self.check_fault(fault),
             };
             checked.map_err(|message| format!("timeline, step {number}: {message}"))?;
@@ -66,7 +69,7 @@ impl Scenario {
         }
     }
 
-    fn check_step(&self, step: &Step) -> Result<(), String> {
+    fn check_step(&self, step: &Step, kinds: &BTreeMap<WorkloadName, &str>) -> Result<(), String> {
         match step {
             Step::Wait(_) | Step::At(_) | Step::Plimsoll(_) | Step::ApiServer(_) => Ok(()),
             Step::Patch(_) | Step::Delete(_) => Ok(()),
@@ -74,15 +77,17 @@ impl Scenario {
             | Step::Hold { condition, .. }
             | Step::Expect(condition) => self.check_condition(condition),
             Step::Apply(manifests) => manifests.iter().try_for_each(check_manifest),
-            Step::Scale(sizes) => sizes.iter().try_for_each(|(name, size)| {
-                self.check_workload(name)?;
-                match self.workload(name).map(Manifest::kind) {
-                    Some(kind @ ("Pod" | "DaemonSet")) => {
-                        Err(format!("{name} is a {kind}, which has no scale"))
-                    }
-                    _ => check_size(u64::from(*size)),
-                }
-            }),
+            Step::Scale(sizes) => {
+                sizes
+                    .iter()
+                    .try_for_each(|(name, size)| match kinds.get(name).copied() {
+                        None => self.check_workload(name),
+                        Some(kind @ ("Pod" | "DaemonSet")) => {
+                            Err(format!("{name} is a {kind}, which has no scale"))
+                        }
+                        _ => check_size(u64::from(*size)),
+                    })
+            }
             Step::Cloud(event) => self
                 .aws
                 .check_event(event)
@@ -138,7 +143,7 @@ impl Scenario {
         }
     }
 
-    fn check_group(&self, name: &str) -> Result<(), String> {
+    pub(crate) fn check_group(&self, name: &str) -> Result<(), String> {
         if self.aws.groups.contains_key(name) {
             return Ok(());
         }

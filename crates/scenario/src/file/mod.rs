@@ -5,7 +5,9 @@ mod condition;
 mod fault;
 mod load;
 mod manifest;
+mod recorded;
 mod step;
+mod terse;
 mod variant;
 mod wire;
 
@@ -19,6 +21,7 @@ pub use self::{
     fault::{ClockOffset, Fault, StaleWatch},
     load::{LoadError, load, parse},
     manifest::{Manifest, ObjectRef, WorkloadName},
+    recorded::Recorded,
     step::{Availability, ControllerStep, LateBinding, Step},
 };
 pub(crate) use self::{step::Entry, variant::merge_patch};
@@ -58,6 +61,8 @@ pub struct Scenario {
     faults: Vec<(usize, Fault)>,
     /// What must hold once the timeline has ended.
     pub expect: Condition,
+    /// What was measured on the cluster that this is a recording of.
+    pub recorded: Option<Recorded>,
     /// Empty once loaded.
     variants: BTreeMap<String, variant::Variant>,
 }
@@ -82,6 +87,7 @@ impl Scenario {
             timeline: Vec::new(),
             faults: Vec::new(),
             expect: Condition::default(),
+            recorded: None,
             variants: BTreeMap::new(),
         }
     }
@@ -105,9 +111,12 @@ impl Scenario {
         }
     }
 
-    /// The text of a file that holds this form alone.
+    /// The text of a file that holds this form alone, without what is at its default.
     pub fn to_yaml(&self) -> Result<String, impl std::error::Error + use<>> {
-        serde_saphyr::to_string(self)
+        match terse::of(self) {
+            Some(terse) => serde_saphyr::to_string(&terse),
+            None => serde_saphyr::to_string(self),
+        }
     }
 
     pub fn runs_on(&self, rig: Rig) -> bool {

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use plimsoll_fake_asg::CloudSpec;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Entry, KubernetesSpec, Manifest, Rig, WorkloadName, variant::Variant};
+use super::{
+    Condition, Entry, KubernetesSpec, Manifest, Recorded, Rig, WorkloadName, variant::Variant,
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -38,6 +40,8 @@ pub(super) struct Scenario {
     timeline: Vec<Entry>,
     #[serde(default)]
     expect: Condition,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    recorded: Option<Recorded>,
     #[serde(default, skip_serializing)]
     variants: BTreeMap<String, Variant>,
 }
@@ -61,8 +65,12 @@ impl From<Scenario> for super::Scenario {
             timeline: Vec::new(),
             faults: Vec::new(),
             expect: file.expect,
+            recorded: file.recorded,
             variants: file.variants,
         };
+        if let Some(recorded) = file.recorded {
+            recorded.fill(&mut scenario.aws.timing);
+        }
         scenario.set_entries(file.timeline);
         scenario
     }
@@ -86,6 +94,7 @@ impl From<super::Scenario> for Scenario {
             unpredictable: scenario.unpredictable,
             foreign: scenario.foreign,
             expect: scenario.expect,
+            recorded: scenario.recorded,
             variants: scenario.variants,
         }
     }

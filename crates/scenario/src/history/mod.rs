@@ -209,6 +209,11 @@ impl History {
         self.records.push(record);
     }
 
+    /// Keeps only how things stand, for a run that will be neither judged nor told.
+    pub(crate) fn forget_records(&mut self) {
+        self.records.clear();
+    }
+
     pub(crate) fn origin(&self) -> Time {
         self.origin
     }

@@ -39,6 +39,8 @@ pub struct Figures {
 pub struct Sample {
     pub seconds: f64,
     pub pending_pods: usize,
+    /// In US dollars.
+    pub hourly_cost: f64,
     pub groups: BTreeMap<String, GroupSample>,
 }
 
@@ -54,10 +56,12 @@ pub(super) struct Meter {
     series: Vec<Sample>,
     origin: Time,
     until: Time,
-    /// The count of changes at the last sample.
-    sampled: usize,
+    /// The count of changes and the hourly price at the last sample.
+    sampled: (usize, f64),
     instances: usize,
     hourly_price: f64,
+    /// Each group's hourly price, and what it has cost so far.
+    by_group: BTreeMap<String, (f64, f64)>,
     lower_bound: LowerBound,
 }
 
@@ -69,20 +73,32 @@ impl Meter {
             series: Vec::new(),
             origin: history.origin(),
             until: history.origin(),
-            sampled: 0,
+            sampled: (0, 0.0),
             instances: 0,
             hourly_price: 0.0,
+            by_group: BTreeMap::new(),
             lower_bound: LowerBound::new(groups.flat_map(|it| it.template_nodes.iter())),
         }
     }
 
     pub fn see_fleet(&mut self, groups: &[GroupView]) {
-        let instances = groups.iter().flat_map(|group| &group.instances);
-        let billed = instances
-            .filter(|instance| instance.state != plimsoll_fake_asg::Lifecycle::WarmedStopped);
-        (self.instances, self.hourly_price) = billed.fold((0, 0.0), |(count, price), it| {
-            (count + 1, price + it.hourly_price)
-        });
+        (self.instances, self.hourly_price) = (0, 0.0);
+        for group in groups {
+            let billed = (group.instances.iter())
+                .filter(|instance| instance.state != plimsoll_fake_asg::Lifecycle::WarmedStopped);
+            let price = billed.clone().fold(0.0, |sum, it| sum + it.hourly_price);
+            self.instances += billed.count();
+            self.hourly_price += price;
+            self.by_group.entry(group.name.clone()).or_default().0 = price;
+        }
+    }
+
+    pub fn cost_by_group(&self) -> BTreeMap<String, f64> {
+        (self
+            .by_group
+            .iter()
+            .map(|(name, (_, cost))| (name.clone(), *cost)))
+        .collect()
     }
 
     /// Accounts for the time up to `now`, through which nothing has changed.
@@ -96,6 +112,7 @@ impl Meter {
         let hours = elapsed.div_duration_f64(Duration::from_hours(1));
         let changes = std::mem::take(&mut kube.demand_changes);
         let least = self.lower_bound.after(changes, kube.cluster());
+        (self.by_group.values_mut()).for_each(|(price, cost)| *cost += *price * hours);
         self.figures.node_hours += self.instances as f64 * hours;
         self.figures.cost += self.hourly_price * hours;
         self.figures.cost_lower_bound += least * hours;
@@ -118,7 +135,8 @@ impl Meter {
 
     fn sample(&mut self, kube: &Kube) {
         let scene = kube.history.scene();
-        if std::mem::replace(&mut self.sampled, scene.changes) == scene.changes {
+        let mark = (scene.changes, self.hourly_price);
+        if std::mem::replace(&mut self.sampled, mark) == mark {
             return;
         }
         let groups = scene.groups.iter().map(|(name, group)| {
@@ -133,10 +151,12 @@ impl Meter {
         let sample = Sample {
             seconds: self.until.since(self.origin).as_secs_f64(),
             pending_pods: kube.pending_pods(),
+            hourly_cost: (self.hourly_price * 1e6).round() / 1e6,
             groups: groups.collect(),
         };
         let same = |last: &Sample| {
-            last.pending_pods == sample.pending_pods && last.groups == sample.groups
+            (last.pending_pods, last.hourly_cost) == (sample.pending_pods, sample.hourly_cost)
+                && last.groups == sample.groups
         };
         if !self.series.last().is_some_and(same) {
             self.series.push(sample);

@@ -5,6 +5,7 @@ mod api;
 mod kube;
 mod lease;
 mod lower_bound;
+mod measure;
 mod meter;
 mod player;
 mod process;
@@ -15,6 +16,7 @@ use plimsoll_model::Time;
 
 pub(crate) use self::process::{Faithful, Wiring};
 pub use self::{
+    measure::{Measured, measure},
     meter::{Figures, GroupSample, Sample},
     run::Run,
 };
@@ -39,6 +41,13 @@ pub fn simulate(scenario: &Scenario) -> Result<Run, RigError> {
 }
 
 pub(crate) fn simulate_with(scenario: &Scenario, wiring: &dyn Wiring) -> Result<Run, RigError> {
+    in_virtual_time(scenario, player::play(scenario, wiring))
+}
+
+fn in_virtual_time<T>(
+    scenario: &Scenario,
+    play: impl Future<Output = Result<T, String>>,
+) -> Result<T, RigError> {
     let failed = |cause| RigError {
         scenario: scenario.name.clone(),
         cause,
@@ -51,6 +60,6 @@ pub(crate) fn simulate_with(scenario: &Scenario, wiring: &dyn Wiring) -> Result<
     fastrand::seed(scenario.seed);
     runtime
         .map_err(|error| failed(error.to_string()))?
-        .block_on(player::play(scenario, wiring))
+        .block_on(play)
         .map_err(failed)
 }

@@ -23,36 +23,18 @@ const GLANCE: Duration = Duration::from_mins(1);
 /// What did not go as a step says.
 type Unmet = Vec<String>;
 
-struct Player<'p> {
+pub(super) struct Player<'p> {
     scenario: &'p Scenario,
     config: Config,
     wiring: &'p dyn Wiring,
-    world: Arc<World>,
+    pub world: Arc<World>,
     process: Option<Process>,
 }
 
 pub(super) async fn play(scenario: &Scenario, wiring: &dyn Wiring) -> Result<Run, String> {
-    let config = plimsoll_flags::parse(scenario.command_line())
-        .map_err(|error| format!("flags: {error}"))?;
-    let world = World::new(scenario, Lease::new(&config))?;
-    let entries = scenario.entries();
-    // A clock that is wrong before any time has passed is so when Plimsoll starts.
-    for entry in &entries {
-        match entry {
-            Entry::Fault(Fault::Clock(offset)) => world.present().clock_offset = *offset,
-            Entry::Fault(_) => {}
-            Entry::Step(_) => break,
-        }
-    }
-    let process = Some(Process::start(scenario, &config, &world, wiring)?);
-    let mut player = Player {
-        scenario,
-        config,
-        wiring,
-        world: world.clone(),
-        process,
-    };
-    for entry in entries {
+    let mut player = Player::start(scenario, wiring)?;
+    let world = player.world.clone();
+    for entry in scenario.entries() {
         if player.play(entry).await.is_break() {
             break;
         }
@@ -74,7 +56,29 @@ pub(super) async fn play(scenario: &Scenario, wiring: &dyn Wiring) -> Result<Run
     })
 }
 
-impl Player<'_> {
+impl<'p> Player<'p> {
+    pub fn start(scenario: &'p Scenario, wiring: &'p dyn Wiring) -> Result<Self, String> {
+        let config = plimsoll_flags::parse(scenario.command_line())
+            .map_err(|error| format!("flags: {error}"))?;
+        let world = World::new(scenario, Lease::new(&config))?;
+        // A clock that is wrong before any time has passed is so when Plimsoll starts.
+        for entry in &scenario.entries() {
+            match entry {
+                Entry::Fault(Fault::Clock(offset)) => world.present().clock_offset = *offset,
+                Entry::Fault(_) => {}
+                Entry::Step(_) => break,
+            }
+        }
+        let process = Some(Process::start(scenario, &config, &world, wiring)?);
+        Ok(Self {
+            scenario,
+            config,
+            wiring,
+            world,
+            process,
+        })
+    }
+
     /// Breaks if it did not go as it says.
     async fn play(&mut self, entry: Entry) -> ControlFlow<()> {
         let world = self.world.clone();
@@ -98,7 +102,7 @@ impl Player<'_> {
         ControlFlow::Break(())
     }
 
-    fn inject(&self, fault: &Fault) -> Result<(), String> {
+    pub fn inject(&self, fault: &Fault) -> Result<(), String> {
         let mut state = self.world.present();
         state.kube.record(Event::Fault(Box::new(fault.clone())));
         match fault {
@@ -116,7 +120,7 @@ impl Player<'_> {
         Ok(())
     }
 
-    async fn take(&mut self, step: &Step) -> Result<(), Unmet> {
+    pub async fn take(&mut self, step: &Step) -> Result<(), Unmet> {
         let now = self.world.clock.now();
         match step {
             Step::Wait(time) => self.pass_until(now + *time).await,

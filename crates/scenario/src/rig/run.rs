@@ -1,12 +1,12 @@
 //! What comes of a simulation.
 
-use std::{fmt, time::Duration};
+use std::{collections::HashMap, fmt, time::Duration};
 
-use plimsoll_model::GoDuration;
+use plimsoll_model::{GoDuration, Printable};
 use serde::Serialize;
 
 use super::{Figures, Sample};
-use crate::{Coverage, Line, Verdict};
+use crate::{Actor, Coverage, Line, Verdict};
 
 /// Prints as its timeline, figures and verdict.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -22,29 +22,56 @@ pub struct Run {
     pub series: Vec<Sample>,
 }
 
+impl Run {
+    /// The timeline, in which a line that keeps coming between two of the scenario's steps is given once.
+    pub fn folded_timeline(&self) -> Vec<Line> {
+        const FOLDED_FROM: usize = 3;
+        let mut folded = Vec::new();
+        for part in self
+            .timeline
+            .chunk_by(|_, next| next.actor != Actor::Scenario)
+        {
+            let mut times = HashMap::<&str, Vec<f64>>::new();
+            part.iter()
+                .for_each(|line| times.entry(&line.text).or_default().push(line.seconds));
+            for line in part {
+                match times.get(line.text.as_str()).map(Vec::as_slice) {
+                    None => {}
+                    Some(all @ [first, .., last]) if all.len() >= FOLDED_FROM => {
+                        let span = GoDuration(Duration::from_secs((last - first) as u64));
+                        let text = format!("{} ({} times in {span})", line.text, all.len());
+                        times.remove(line.text.as_str());
+                        folded.push(Line { text, ..*line });
+                    }
+                    Some(_) => folded.push(line.clone()),
+                }
+            }
+        }
+        folded
+    }
+}
+
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.name)?;
-        if !self.description.is_empty() {
-            writeln!(f, "{}", self.description)?;
-        }
+        writeln!(f, "{}", Printable(&self.name))?;
+        (self.description.lines()).try_for_each(|line| writeln!(f, "{}", Printable(line)))?;
         writeln!(f)?;
-        self.timeline
+        self.folded_timeline()
             .iter()
-            .try_for_each(|line| writeln!(f, "{line}"))?;
+            .try_for_each(|line| writeln!(f, "{}", Printable(line)))?;
         writeln!(f, "\n{}", self.figures)?;
         if self.verdict.passed() {
             return write!(
                 f,
                 "PASS {}: every promise kept and every expectation met",
-                self.name
+                Printable(&self.name)
             );
         }
-        write!(f, "FAIL {}", self.name)?;
+        write!(f, "FAIL {}", Printable(&self.name))?;
         self.verdict
             .failures
             .iter()
-            .try_for_each(|failure| write!(f, "\n  {failure}"))
+            .try_for_each(|failure| write!(f, "\n  {}", Printable(failure)))
     }
 }
 

@@ -15,6 +15,8 @@ use super::{Draft, nodes::Nodes, trim::text};
 
 const TAG: &str = "k8s.io/cluster-autoscaler/node-template";
 const HEAVIEST_WEIGHT: u32 = 999;
+/// Of the On-Demand price, as both the AWS provider and the fake have it.
+const SPOT_SHARE: f64 = 0.35;
 
 pub fn write(group: &Group, all: &[Arc<Group>], nodes: &Nodes, draft: &mut Draft) {
     let (name, machines) = (group.id.as_str(), &group.launch.machines);
@@ -62,10 +64,13 @@ pub fn write(group: &Group, all: &[Arc<Group>], nodes: &Nodes, draft: &mut Draft
         });
     }
     let mut launch = launch_spec(group, &joined, nodes);
-    launch.spot = (machines.iter()).all(|machine| {
-        let prices = machine.price.zip(highest_price(machine, all));
-        prices.is_some_and(|(own, highest)| own.0 <= highest.0 / 2)
-    });
+    let on_demand = on_demand_percent(machines);
+    let is_nearer_spot = |machine: &Machine| {
+        let prices = machine.price.zip(on_demand_price(machine, all));
+        prices.is_some_and(|(own, full)| own.dollars() < full * (1.0 + SPOT_SHARE) / 2.0)
+    };
+    launch.spot = on_demand.map_or_else(|| machines.iter().all(is_nearer_spot), |it| it == 0);
+    let is_mixed_market = on_demand.is_some_and(|percent| (1..100).contains(&percent));
     let versions = 1 + usize::from(
         instances
             .iter()
@@ -86,9 +91,12 @@ pub fn write(group: &Group, all: &[Arc<Group>], nodes: &Nodes, draft: &mut Draft
         desired: Some(filled),
         tags: tags(group),
         launch_template: Some(TemplateRef::Inline(Versions(vec![launch; versions]))),
-        mixed_instances_policy: (machines.len() > 1 || weighted).then(|| MixedInstancesPolicy {
-            overrides: overrides.collect(),
-            ..Default::default()
+        mixed_instances_policy: (machines.len() > 1 || weighted || is_mixed_market).then(|| {
+            MixedInstancesPolicy {
+                overrides: overrides.collect(),
+                on_demand_percentage_above_base_capacity: on_demand.unwrap_or(100),
+                ..Default::default()
+            }
         }),
         desired_capacity_type: if by_memory {
             CapacityUnit::MemoryMib
@@ -114,20 +122,45 @@ pub fn write(group: &Group, all: &[Arc<Group>], nodes: &Nodes, draft: &mut Draft
     account.zones.sort();
     account.zones.dedup();
     for machine in machines {
-        account
+        let spec = (account
             .instance_types
-            .entry(machine.machine_type.to_string())
-            .or_insert_with(|| instance_type(machine, highest_price(machine, all)));
+            .entry(machine.machine_type.to_string()))
+        .or_insert_with(|| instance_type(machine));
+        spec.hourly_price = on_demand_price(machine, all).unwrap_or(spec.hourly_price);
     }
     account.groups.insert(name.into(), spec);
 }
 
-/// Stands for the On-Demand price of the machine's type. A group that pays half or less is on Spot.
-fn highest_price(machine: &Machine, groups: &[Arc<Group>]) -> Option<Price> {
-    let machines = groups.iter().flat_map(|group| &group.launch.machines);
-    (machines.filter(|other| other.machine_type == machine.machine_type))
-        .filter_map(|other| other.price)
-        .max()
+/// The fake has one price for a type. Where a tag or AWS gave others than the table's, it is the highest.
+fn on_demand_price(machine: &Machine, groups: &[Arc<Group>]) -> Option<f64> {
+    let implied = |group: &Arc<Group>| {
+        let machines = &group.launch.machines;
+        let same = (machines.iter()).find(|it| it.machine_type == machine.machine_type)?;
+        match on_demand_percent(machines) {
+            Some(_) => Some(listed(same)?.hourly_price),
+            None => same.price.map(Price::dollars),
+        }
+    };
+    groups.iter().filter_map(implied).reduce(f64::max)
+}
+
+/// The share of On-Demand instances that gives these machines their prices, if there is one.
+fn on_demand_percent(machines: &[Machine]) -> Option<u32> {
+    let percent = |machine: &Machine| {
+        let share = machine.price?.dollars() / listed(machine)?.hourly_price;
+        let exact = (share - SPOT_SHARE) / (1.0 - SPOT_SHARE) * 100.0;
+        ((exact - exact.round()).abs() < 0.05 && (-0.5..100.5).contains(&exact))
+            .then_some(exact.round() as u32)
+    };
+    let first = percent(machines.first()?)?;
+    machines
+        .iter()
+        .all(|it| percent(it) == Some(first))
+        .then_some(first)
+}
+
+fn listed(machine: &Machine) -> Option<InstanceTypeSpec> {
+    crate::alternative::instance_type(&CloudSpec::default(), &machine.machine_type)
 }
 
 fn is_current(instance: &Instance, group: &Group) -> bool {
@@ -190,7 +223,7 @@ fn has_label(template: &Template, key: &str, value: &str) -> bool {
         .is_some_and(|fact| fact.value == value)
 }
 
-fn instance_type(machine: &Machine, price: Option<Price>) -> InstanceTypeSpec {
+fn instance_type(machine: &Machine) -> InstanceTypeSpec {
     let template = &machine.template;
     let count = |name: &str| {
         template
@@ -200,7 +233,7 @@ fn instance_type(machine: &Machine, price: Option<Price>) -> InstanceTypeSpec {
     };
     let number = |count: i64| u32::try_from(count).unwrap_or(u32::MAX);
     let addresses = count("vpc.amazonaws.com/PrivateIPv4Address");
-    let stock = InstanceTypeSpec::default();
+    let stock = listed(machine).unwrap_or_default();
     InstanceTypeSpec {
         vcpus: number(count(keys::CPU)).max(1),
         memory_mib: number(count(keys::MEMORY) >> 20).max(512),
@@ -217,13 +250,16 @@ fn instance_type(machine: &Machine, price: Option<Price>) -> InstanceTypeSpec {
             count(keys::PODS) - 1
         })
         .clamp(1, 1000),
-        gpus: number(count(keys::NVIDIA_GPU)),
+        gpus: if stock.gpus > 0 {
+            stock.gpus
+        } else {
+            number(count(keys::NVIDIA_GPU))
+        },
         ebs_attachments: template
             .attach_limits
             .values()
             .next()
             .map_or(stock.ebs_attachments, |(_, limit)| limit + 1),
-        hourly_price: price.map_or(stock.hourly_price, |price| price.0 as f64 / 1e6),
         ..stock
     }
 }

@@ -1,8 +1,10 @@
 //! Writes a real cluster and its groups as a scenario, so that a bug report can be replayed.
 
+mod fleet;
 mod groups;
 mod nodes;
 mod pods;
+mod recording;
 #[cfg(test)]
 mod tests;
 mod trim;
@@ -14,7 +16,12 @@ use plimsoll_fake_asg::CloudEvent;
 use plimsoll_model::{Group, ObjectKey};
 use serde_json::Value;
 
-use self::{nodes::Nodes, pods::Pods, trim::text};
+pub use self::recording::Recording;
+use self::{
+    nodes::Nodes,
+    pods::{FamilyKey, Pods},
+    trim::text,
+};
 use crate::{Manifest, ObjectRef, Scenario, Step, WorkloadName};
 
 /// Long enough for a scale-up and then a scale-down under the default flags.
@@ -51,6 +58,8 @@ struct Draft {
     events: Vec<CloudEvent>,
     arriving: Vec<Manifest>,
     growing: BTreeMap<WorkloadName, u32>,
+    /// What each family of pods is called.
+    workloads: BTreeMap<FamilyKey, WorkloadName>,
 }
 
 impl Snapshot {
@@ -89,6 +98,17 @@ impl Snapshot {
         groups: &[Arc<Group>],
         flags: &[String],
     ) -> Result<Scenario, String> {
+        let mut scenario = self.draft("snapshot", groups, flags)?.finish()?;
+        scenario.timeline.push(Step::Wait(PLAYS_FOR));
+        Ok(scenario)
+    }
+
+    fn draft(
+        self,
+        command: &str,
+        groups: &[Arc<Group>],
+        flags: &[String],
+    ) -> Result<Draft, String> {
         let mut draft = Draft {
             scenario: Scenario::new("snapshot"),
             node_names: BTreeMap::new(),
@@ -96,8 +116,9 @@ impl Snapshot {
             events: Vec::new(),
             arriving: Vec::new(),
             growing: BTreeMap::new(),
+            workloads: BTreeMap::new(),
         };
-        let mut notes = vec!["Written by plimsoll snapshot.".to_owned()];
+        let mut notes = vec![format!("Written by plimsoll {command}.")];
         for group in groups {
             if group.launch.machines.is_empty() {
                 notes.push(format!(
@@ -121,9 +142,8 @@ impl Snapshot {
             .into_values()
             .try_for_each(|object| draft.add(object))?;
         self.pods.write(&mut draft)?;
-        let mut scenario = draft.finish();
-        (scenario.description, scenario.flags) = (notes.join(" "), portable(flags));
-        scenario.check().map(|()| scenario)
+        (draft.scenario.description, draft.scenario.flags) = (notes.join(" "), portable(flags));
+        Ok(draft)
     }
 }
 
@@ -185,14 +205,13 @@ impl Draft {
         Ok(())
     }
 
-    fn finish(mut self) -> Scenario {
+    fn finish(mut self) -> Result<Scenario, String> {
         let timeline = &mut self.scenario.timeline;
         timeline.extend((!self.patches.is_empty()).then_some(Step::Patch(self.patches)));
         timeline.extend(self.events.into_iter().map(Step::Cloud));
         timeline.extend((!self.arriving.is_empty()).then_some(Step::Apply(self.arriving)));
         timeline.extend((!self.growing.is_empty()).then_some(Step::Scale(self.growing)));
-        timeline.push(Step::Wait(PLAYS_FOR));
-        self.scenario
+        self.scenario.check().map(|()| self.scenario)
     }
 }
 

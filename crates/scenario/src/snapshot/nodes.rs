@@ -39,7 +39,7 @@ pub struct Nodes {
     csi: BTreeMap<String, Value>,
 }
 
-fn is_ready(node: &Value) -> bool {
+pub fn is_ready(node: &Value) -> bool {
     items(&node["status"]["conditions"])
         .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }

@@ -12,29 +12,43 @@ use super::{
 };
 use crate::WorkloadName;
 
+/// Namespace, name and template: pods of one owner can differ, as a StatefulSet's do.
+pub type FamilyKey = (String, String, String);
+
 #[derive(Debug, Default)]
 pub struct Pods {
-    /// By namespace, name and template: pods of one owner can differ, as a StatefulSet's do.
-    families: BTreeMap<(String, String, String), Family>,
+    families: BTreeMap<FamilyKey, (Family, Places)>,
     pub unreadable: usize,
 }
 
+/// Pods that one workload of a scenario stands for.
 #[derive(Debug)]
-struct Family {
-    kind: &'static str,
+pub struct Family {
+    pub kind: &'static str,
     template: Value,
+}
+
+#[derive(Debug, Default)]
+struct Places {
     /// How many are on each node.
     bound: BTreeMap<String, u32>,
     waiting: u32,
 }
 
-impl Pods {
-    pub fn add(&mut self, pod: &Value) {
+pub struct Unreadable;
+
+/// Whether the pod has finished, or is about to and has been written off by its controller.
+pub fn has_ended(pod: &Value) -> bool {
+    !pod["metadata"]["deletionTimestamp"].is_null()
+        || matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
+}
+
+impl Family {
+    /// `None` for a pod that has ended, or is a DaemonSet's.
+    pub fn of(pod: &Value) -> Result<Option<(FamilyKey, Self)>, Unreadable> {
         let metadata = &pod["metadata"];
-        if !metadata["deletionTimestamp"].is_null()
-            || matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
-        {
-            return;
+        if has_ended(pod) {
+            return Ok(None);
         }
         let owner = items(&metadata["ownerReferences"])
             .find(|owner| owner["controller"] == true)
@@ -42,7 +56,7 @@ impl Pods {
         let built_in = matches!(text(&owner["apiVersion"]), "v1" | "apps/v1" | "batch/v1");
         let mut template = trim::template(pod);
         let (kind, name) = match text(&owner["kind"]) {
-            "DaemonSet" if built_in => return,
+            "DaemonSet" if built_in => return Ok(None),
             "ReplicaSet" | "ReplicationController" if built_in => ("ReplicaSet", &owner["name"]),
             "StatefulSet" if built_in => ("ReplicaSet", &metadata["name"]),
             "Job" if built_in => ("Job", &owner["name"]),
@@ -57,19 +71,27 @@ impl Pods {
         if text(name).is_empty()
             || convert::template(ObjectKey::new(namespace, text(name)), &template).is_err()
         {
-            self.unreadable += 1;
-            return;
+            return Err(Unreadable);
         }
         let key = (namespace.into(), text(name).into(), template.to_string());
-        let family = self.families.entry(key).or_insert(Family {
-            kind,
-            template,
-            bound: BTreeMap::new(),
-            waiting: 0,
-        });
+        Ok(Some((key, Self { kind, template })))
+    }
+}
+
+impl Pods {
+    pub fn add(&mut self, pod: &Value) {
+        let (key, family) = match Family::of(pod) {
+            Ok(Some(found)) => found,
+            Ok(None) => return,
+            Err(Unreadable) => return self.unreadable += 1,
+        };
+        let (_, places) = self
+            .families
+            .entry(key)
+            .or_insert((family, Places::default()));
         match text(&pod["spec"]["nodeName"]) {
-            "" => family.waiting += 1,
-            node => *family.bound.entry(node.into()).or_default() += 1,
+            "" => places.waiting += 1,
+            node => *places.bound.entry(node.into()).or_default() += 1,
         }
     }
 
@@ -81,7 +103,8 @@ impl Pods {
             .iter()
             .filter_map(|object| object.workload())
             .collect();
-        for ((namespace, name, _), family) in self.families {
+        for (key, (family, places)) in self.families {
+            let (namespace, name, _) = &key;
             let named = |name| WorkloadName {
                 namespace: namespace.clone(),
                 name,
@@ -91,8 +114,9 @@ impl Pods {
                 suffix += 1;
                 workload = named(format!("{name}-v{suffix}"));
             }
-            let all = family.waiting + family.bound.values().sum::<u32>();
-            let renamed = family
+            draft.workloads.insert(key, workload.clone());
+            let all = places.waiting + places.bound.values().sum::<u32>();
+            let renamed = places
                 .bound
                 .iter()
                 .filter_map(|(node, count)| Some((draft.node_names.get(node)?.clone(), *count)));
@@ -114,7 +138,7 @@ impl Pods {
 }
 
 impl Family {
-    fn manifest(&self, name: &WorkloadName, size: u32) -> Value {
+    pub fn manifest(&self, name: &WorkloadName, size: u32) -> Value {
         let mut manifest = match self.kind {
             "Pod" => self.template.clone(),
             "Job" => json!({"spec": {"parallelism": size, "template": self.template}}),

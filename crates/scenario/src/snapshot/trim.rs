@@ -114,6 +114,15 @@ pub fn object(object: &Value) -> Option<Value> {
 pub fn template(pod: &Value) -> Value {
     let mut kept = pick(pod, &["metadata.labels", "metadata.annotations"]);
     trim_annotations(&mut kept);
+    // Newer API servers copy these from the node at binding, which would tell replicas apart.
+    if let Some(Value::Object(labels)) = kept
+        .pointer_mut("/metadata/labels")
+        .filter(|_| pod["spec"]["nodeName"].is_string())
+    {
+        labels.retain(|key, _| {
+            key != plimsoll_model::keys::ZONE && key != plimsoll_model::keys::REGION
+        });
+    }
     kept["spec"] = pod_spec(&pod["spec"]);
     kept
 }
