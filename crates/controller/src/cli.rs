@@ -1,6 +1,6 @@
 //! Tells the controller's command line, which is in Go's syntax, from a subcommand's.
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 
@@ -24,7 +24,10 @@ pub struct Cli {
     command: Command,
 }
 
-pub fn run(args: impl Iterator<Item = OsString>) -> Result<ExitCode, Error> {
+/// `args` begin with the program's name.
+pub fn run(mut args: impl Iterator<Item = OsString>) -> Result<ExitCode, Error> {
+    let is_plugin =
+        (args.next()).is_some_and(|program| Path::new(&program).ends_with("kubectl-plimsoll"));
     let mut args = args
         .map(|arg| {
             arg.into_string()
@@ -38,9 +41,13 @@ pub fn run(args: impl Iterator<Item = OsString>) -> Result<ExitCode, Error> {
     {
         args.remove(0);
     }
+    // As with kubectl's own commands, flags may come first.
+    if let Some(place) = args.iter().position(|word| is_plugin && is_command(word)) {
+        args[..=place].rotate_right(1);
+    }
     let (_, others) = plimsoll_flags::split(args.iter().cloned());
     let wants = |spellings: [&str; 2]| others.iter().any(|arg| spellings.contains(&arg.as_str()));
-    if args == ["help"] {
+    if args == ["help"] || is_plugin && args.is_empty() {
         help()
     } else if args.first().is_some_and(|word| !word.starts_with('-')) {
         subcommand(args)
@@ -48,17 +55,22 @@ pub fn run(args: impl Iterator<Item = OsString>) -> Result<ExitCode, Error> {
         help()
     } else if wants(["-V", "--version"]) {
         output::print(&Cli::command().render_version()).map(|()| ExitCode::SUCCESS)
-    } else if let Some(name) = others
-        .iter()
-        .find(|word| Cli::command().find_subcommand(word).is_some())
-    {
+    } else if is_plugin {
+        Err(Error::usage(
+            "give a command, such as cost or explain; the plugin does not run the controller",
+        ))
+    } else if let Some(name) = others.iter().find(|word| is_command(word)) {
         // Whoever meant to look must not find that they have started a controller.
         Err(Error::Usage(format!(
             "the command comes first: plimsoll {name} [FLAGS]"
         )))
     } else {
-        control::run(&plimsoll_flags::parse(args).map_err(Error::usage)?)
+        control::run(&args)
     }
+}
+
+fn is_command(word: &str) -> bool {
+    Cli::command().find_subcommand(word).is_some()
 }
 
 fn help() -> Result<ExitCode, Error> {
@@ -71,7 +83,13 @@ fn help() -> Result<ExitCode, Error> {
 }
 
 fn subcommand(args: Vec<String>) -> Result<ExitCode, Error> {
-    let (flags, own) = plimsoll_flags::split(args);
+    // The value of `--with` is made of the controller's flags, and must not be taken for them.
+    let mut args = args.into_iter();
+    let attached = std::iter::from_fn(|| match args.next()? {
+        with if with == "--with" => Some(args.next().map_or(with, |set| format!("--with={set}"))),
+        other => Some(other),
+    });
+    let (flags, own) = plimsoll_flags::split(attached);
     match Cli::try_parse_from(std::iter::once("plimsoll".into()).chain(own)) {
         Ok(cli) => cli.command.run(&flags),
         Err(error) if error.use_stderr() => Err(Error::Usage(without_usage(&error))),

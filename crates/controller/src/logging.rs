@@ -100,15 +100,7 @@ impl Log {
                 std::process::id()
             );
         }
-        // Names and messages come from outside, and must not break the line or drive a terminal.
-        for c in text.chars() {
-            if c.is_control() {
-                line.extend(c.escape_default())
-            } else {
-                line.push(c)
-            }
-        }
-        line + "\n"
+        format!("{line}{}\n", plimsoll_model::Printable(text))
     }
 
     fn append(&self, file: &mut File, line: &str) -> std::io::Result<()> {

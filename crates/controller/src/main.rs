@@ -12,11 +12,11 @@ mod providers;
 mod status_page;
 mod wiring;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    cli::run(std::env::args_os().skip(1)).unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "plimsoll: {error}");
+    cli::run(std::env::args_os()).unwrap_or_else(|error| {
+        output::warn(&error);
         error.exit_code()
     })
 }

@@ -1,6 +1,8 @@
-//! Results, on standard output.
+//! Results on standard output, and remarks on standard error.
 
 use std::io::{ErrorKind, Write};
+
+use plimsoll_model::Printable;
 
 use crate::error::Error;
 
@@ -22,7 +24,27 @@ impl Format {
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
-    print(&serde_json::to_string_pretty(value).map_err(Error::failed)?)
+    let json = serde_json::to_string_pretty(value).map_err(Error::failed)?;
+    print(&without_controls(json))
+}
+
+/// JSON lets the control characters from DEL up stand as they are, and terminals obey some.
+pub fn without_controls(json: String) -> String {
+    let is_left = |c: &char| c.is_control() && *c >= '\x7f';
+    let left: std::collections::BTreeSet<_> = json.chars().filter(is_left).collect();
+    (left.into_iter()).fold(json, |json, c| {
+        json.replace(c, &format!("\\u{:04x}", c as u32))
+    })
+}
+
+/// One line. There is nowhere to report a failure to write it.
+pub fn warn(remark: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "plimsoll: {}", Printable(remark));
+}
+
+pub fn write_file(path: &std::path::Path, text: &str) -> Result<(), Error> {
+    std::fs::write(path, text)
+        .map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

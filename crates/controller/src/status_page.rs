@@ -15,16 +15,16 @@ use axum::{
     routing::get,
 };
 use plimsoll_driver::{Monitor, Role};
-use plimsoll_inspect::page::{self, Entry, Point, StatusPage};
+use plimsoll_inspect::page::{self, Entry, FullStatus, Point, StatusPage};
 
-use crate::http;
+use crate::{http, metrics::LatestFleet};
 
 /// The page is a convenience, so a port in use does not stop the controller.
-pub async fn start(address: &str, monitor: Monitor) {
+pub async fn start(address: &str, monitor: Monitor, fleet: LatestFleet) {
     match http::bind(address).await {
         Ok(listener) => {
             tracing::info!("the status page is on {}", http::url(&listener));
-            let mut router = router(monitor);
+            let mut router = router(monitor, fleet);
             if listener.local_addr().is_ok_and(|it| it.ip().is_loopback()) {
                 router = router.layer(middleware::from_fn(only_local_names));
             }
@@ -51,17 +51,21 @@ fn is_local(host: &[u8]) -> bool {
     })
 }
 
-fn router(monitor: Monitor) -> Router {
-    let route = |render: fn(&StatusPage<'_>) -> Response| {
-        let monitor = monitor.clone();
-        get(move || std::future::ready(respond(&monitor, render)))
+fn router(monitor: Monitor, fleet: LatestFleet) -> Router {
+    let route = |render: fn(&FullStatus<'_>) -> Response| {
+        let (monitor, fleet) = (monitor.clone(), fleet.clone());
+        get(move || std::future::ready(respond(&monitor, &fleet, render)))
     };
     Router::new()
         .route("/", route(|page| Html(page.html()).into_response()))
         .route("/status.json", route(|page| Json(page).into_response()))
 }
 
-fn respond(monitor: &Monitor, render: fn(&StatusPage<'_>) -> Response) -> Response {
+fn respond(
+    monitor: &Monitor,
+    fleet: &LatestFleet,
+    render: fn(&FullStatus<'_>) -> Response,
+) -> Response {
     let report = monitor.report();
     let point = |sample: plimsoll_driver::Sample| Point {
         at: sample.at,
@@ -89,6 +93,12 @@ fn respond(monitor: &Monitor, render: fn(&StatusPage<'_>) -> Response) -> Respon
             })
             .collect(),
     };
+    let fleet = fleet.get().filter(|_| report.is_some());
+    let mut page = FullStatus::new(&page);
+    page.scaling = monitor.past_decisions();
+    if let Some(fleet) = &fleet {
+        (page.cost, page.replacements) = (Some(&fleet.costs), &fleet.replacements);
+    }
     (
         [
             (CONTENT_SECURITY_POLICY, page::CONTENT_SECURITY_POLICY),

@@ -5,7 +5,11 @@ use plimsoll_expanders::Expander;
 use plimsoll_flags::Config;
 use plimsoll_model::ObjectKey;
 use plimsoll_provider::Provider;
-use tokio::runtime::{Builder, Runtime};
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
 
@@ -21,7 +25,7 @@ pub fn runtime() -> Result<Runtime, Error> {
         .map_err(|error| Error::Failed(format!("cannot start threads: {error}")))
 }
 
-pub async fn connect(config: &Config) -> Result<Connection, Error> {
+pub async fn connect(config: &Config, context: Option<&str>) -> Result<Connection, Error> {
     let options = ConnectOptions {
         kubeconfig: config.kube.kubeconfig.clone(),
         server: config.kube.server.clone(),
@@ -29,7 +33,9 @@ pub async fn connect(config: &Config) -> Result<Connection, Error> {
         burst: config.kube.burst,
         ..ConnectOptions::default()
     };
-    Connection::open(&options).await.map_err(Error::usage)
+    Connection::open_context(&options, context)
+        .await
+        .map_err(Error::usage)
 }
 
 /// The ConfigMaps that decisions rest on.
@@ -44,4 +50,31 @@ pub fn config_maps(config: &Config, provider: &dyn Provider) -> Vec<ObjectKey> {
         .into_iter()
         .chain(priorities)
         .collect()
+}
+
+/// The first signal asks for an orderly stop, and a second does not wait for it.
+pub fn stop_on_signal() -> Result<CancellationToken, Error> {
+    let listen = |kind| {
+        signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")))
+    };
+    let (mut terminate, mut interrupt) = (
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+    );
+    let stop = CancellationToken::new();
+    let asked = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                biased;
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if asked.is_cancelled() {
+                std::process::exit(1);
+            }
+            asked.cancel();
+        }
+    });
+    Ok(stop)
 }

@@ -12,7 +12,7 @@ use crate::{
     evidence::setback_fix,
     foreign,
     group::backoff_text,
-    text::{counted, field},
+    text::{counted, few, field},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -219,26 +219,63 @@ fn zonal_volumes(situation: Situation<'_>, report: &GroupReport) -> Option<Probl
     })
 }
 
-impl fmt::Display for Diagnosis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Finding { group, problem } in &self.findings {
-            let severity = if problem.severity == Severity::Error {
-                "error"
-            } else {
-                "warning"
-            };
-            writeln!(
-                f,
-                "{severity}: {}{}",
-                group
-                    .as_ref()
-                    .map(|group| format!("group {group}: "))
-                    .unwrap_or_default(),
-                problem.message
-            )?;
-            field(f, "fix", Some(&problem.fix))?;
+/// One problem, and the groups that have it.
+type Case<'a> = (&'a Problem, Vec<&'a GroupId>);
+
+fn sentence((problem, groups): &Case<'_>) -> String {
+    match groups.len() {
+        0 => problem.message.clone(),
+        1 => format!("group {}: {}", groups[0], problem.message),
+        _ => format!("groups {}: {}", few(groups), problem.message),
+    }
+}
+
+fn write_kind(f: &mut fmt::Formatter<'_>, cases: &[Case<'_>]) -> fmt::Result {
+    const SHOWN: usize = 5;
+    let first = cases[0].0;
+    let severity = match first.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+    };
+    if cases.len() <= 2 {
+        return cases.iter().try_for_each(|case| {
+            say!(f, "{severity}: {}", sentence(case))?;
+            field(f, "fix", Some(&case.0.fix))
+        });
+    }
+    let count: usize = cases.iter().map(|(_, groups)| groups.len().max(1)).sum();
+    say!(f, "{severity}: {count} findings of the kind {}", first.code)?;
+    let one_fix = cases.iter().all(|(problem, _)| problem.fix == first.fix);
+    for case in cases.iter().take(SHOWN) {
+        say!(f, "  {}", sentence(case))?;
+        if !one_fix {
+            say!(f, "    fix:  {}", case.0.fix)?;
         }
-        writeln!(
+    }
+    if cases.len() > SHOWN {
+        say!(f, "  and {} more, which -o json lists", cases.len() - SHOWN)?;
+    }
+    field(f, "fix", one_fix.then_some(&first.fix))
+}
+
+impl fmt::Display for Diagnosis {
+    /// Findings of one kind come together, and the groups that share one are named once.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut kinds: Vec<Vec<Case<'_>>> = Vec::new();
+        for Finding { group, problem } in &self.findings {
+            let is_alike =
+                |other: &Problem| (other.severity, other.code) == (problem.severity, problem.code);
+            let Some(cases) = kinds.iter_mut().find(|cases| is_alike(cases[0].0)) else {
+                kinds.push(vec![(problem, Vec::from_iter(group))]);
+                continue;
+            };
+            match cases.iter_mut().find(|(known, _)| *known == problem) {
+                Some((_, groups)) => groups.extend(group),
+                None => cases.push((problem, Vec::from_iter(group))),
+            }
+        }
+        kinds.iter().try_for_each(|cases| write_kind(f, cases))?;
+        say!(
             f,
             "{}, {}.",
             counted(self.errors(), "error"),

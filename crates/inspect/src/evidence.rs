@@ -194,8 +194,8 @@ impl Explainer<'_> {
             _ if INHERENT.contains(&key.as_str()) => {
                 format!("use a group whose nodes have {unmet}")
             }
-            // A declaration does not outweigh these.
-            Some(fact) if fact.source > Source::Tag => {
+            // The label is set already, on purpose, to something else.
+            Some(fact) if fact.source >= Source::UserData => {
                 format!("use a group whose nodes have {unmet}")
             }
             _ if !matches!(unmet.test, Test::In(_) | Test::Exists) => {
@@ -230,6 +230,16 @@ impl Explainer<'_> {
                     Some((_, fix)) => (*fix).into(),
                     None if resource == keys::NVIDIA_GPU => {
                         "use a group whose instance type has a GPU".into()
+                    }
+                    // No tag makes a device, unless it is another name for one that is there.
+                    None if keys::is_accelerator(resource)
+                        && !self
+                            .template
+                            .allocatable
+                            .values()
+                            .any(|(name, _)| keys::is_accelerator(name)) =>
+                    {
+                        format!("use a group whose instance type has {resource}")
                     }
                     None => declare(self.conventions.declare_resource, resource, "AMOUNT"),
                 };

@@ -1,15 +1,15 @@
 //! `explain group`: its next node fact by fact, what is in flight, and any backoff.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
-use plimsoll_model::{GroupId, Name, Source, Template, Time};
+use plimsoll_model::{GroupDetails, GroupId, Name, Source, Template, Time};
 use plimsoll_planner::{GroupReport, LearnedFact};
 use serde::Serialize;
 
 use crate::{
     NotFound, Situation,
     evidence::setback_fix,
-    text::{amount, field, joined},
+    text::{amount, dollars, field, joined},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,6 +17,9 @@ pub struct GroupExplanation {
     #[serde(flatten)]
     report: GroupReport,
     machine_types: Vec<Name>,
+    /// In US dollars, by machine type.
+    hourly_prices: BTreeMap<Name, f64>,
+    price_sources: BTreeMap<Name, &'static str>,
     learned: Vec<LearnedFact>,
     #[serde(skip)]
     at: Time,
@@ -38,9 +41,13 @@ impl GroupExplanation {
             .flat_map(|group| &group.launch.machines);
         Ok(Self {
             report: report.clone(),
+            hourly_prices: (machines.clone())
+                .filter_map(|it| Some((it.machine_type.clone(), it.price?.dollars())))
+                .collect(),
             machine_types: machines
                 .map(|machine| machine.machine_type.clone())
                 .collect(),
+            price_sources: BTreeMap::new(),
             learned: Vec::new(),
             at: situation.report.at,
         })
@@ -52,12 +59,44 @@ impl GroupExplanation {
         Self { learned, ..self }
     }
 
+    /// Adds where each price comes from.
+    #[must_use]
+    pub fn with_details(self, details: Option<&GroupDetails>) -> Self {
+        Self {
+            price_sources: details
+                .map(|it| it.price_sources.clone())
+                .unwrap_or_default(),
+            ..self
+        }
+    }
+
+    /// One line for each source.
+    fn write_prices(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut by_source = BTreeMap::<_, Vec<_>>::new();
+        for (name, price) in &self.hourly_prices {
+            let priced = match self.machine_types.len() {
+                1 => dollars(*price),
+                _ => format!("{name} {}", dollars(*price)),
+            };
+            let source = self.price_sources.get(name);
+            by_source.entry(source).or_default().push(priced);
+        }
+        by_source.into_iter().try_for_each(|(source, prices)| {
+            let source = source.map(|it| format!(", from {it}")).unwrap_or_default();
+            field(
+                f,
+                "price",
+                Some(format!("{} an hour{source}", joined(prices))),
+            )
+        })
+    }
+
     fn write_learned(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for facts in self
             .learned
             .chunk_by(|a, b| a.machine_type == b.machine_type)
         {
-            writeln!(f, "\nLearned from real {} nodes:", facts[0].machine_type)?;
+            say!(f, "\nLearned from real {} nodes:", facts[0].machine_type)?;
             let texts: Vec<String> = facts.iter().map(fact_text).collect();
             let width = texts.iter().map(String::len).max().unwrap_or(0).min(60);
             for (fact, text) in facts.iter().zip(texts) {
@@ -73,7 +112,7 @@ impl GroupExplanation {
                     }
                     Some(due) => format!("tested from {due} if it keeps a pod waiting"),
                 };
-                writeln!(f, "  {:<12}{text:<width$}  {nodes}; {test}", fact.kind)?;
+                say!(f, "  {:<12}{text:<width$}  {nodes}; {test}", fact.kind)?;
             }
         }
         Ok(())
@@ -88,7 +127,7 @@ impl GroupExplanation {
             .map(|zone| rows(&zone.template))
             .collect();
         let Some(first) = zones.first() else {
-            return writeln!(f, "\nIts next node cannot be predicted.");
+            return say!(f, "\nIts next node cannot be predicted.");
         };
         let shared: Vec<&Row> = first
             .iter()
@@ -102,9 +141,9 @@ impl GroupExplanation {
             .unwrap_or(0)
             .min(60);
         let write = |f: &mut fmt::Formatter<'_>, (kind, fact, source): &Row| {
-            writeln!(f, "  {kind:<12}{fact:<width$}  from {source}")
+            say!(f, "  {kind:<12}{fact:<width$}  from {source}")
         };
-        writeln!(f, "\nIts next node:")?;
+        say!(f, "\nIts next node:")?;
         shared.iter().try_for_each(|row| write(f, row))?;
         for (zone, rows) in self
             .report
@@ -113,7 +152,7 @@ impl GroupExplanation {
             .zip(&zones)
             .filter(|_| zones.len() > 1)
         {
-            writeln!(f, "In {}:", zone.zone.clone().unwrap_or_default())?;
+            say!(f, "In {}:", zone.zone.clone().unwrap_or_default())?;
             rows.iter()
                 .filter(|row| !shared.contains(row))
                 .try_for_each(|row| write(f, row))?;
@@ -194,7 +233,7 @@ pub(crate) fn backoff_text(backoff: &plimsoll_planner::BackoffReport) -> String 
 impl fmt::Display for GroupExplanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let group = &self.report;
-        writeln!(
+        say!(
             f,
             "Group {}: {} desired, between {} and {}; {}.",
             group.id,
@@ -208,6 +247,7 @@ impl fmt::Display for GroupExplanation {
             "types",
             Some(joined(&self.machine_types)).filter(|types| !types.is_empty()),
         )?;
+        self.write_prices(f)?;
         for backoff in &group.backoffs {
             field(f, "held", Some(backoff_text(backoff)))?;
             field(f, "fix", Some(setback_fix(&backoff.cause)))?;

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use plimsoll_model::{GroupId, KeepReason, Name, PodRole, Resources, keys};
+use plimsoll_model::{
+    GroupId, Instance, InstanceId, InstanceState, KeepReason, Name, PodRole, Resources, keys,
+};
 use serde::Serialize;
 
 use crate::{
@@ -68,7 +70,7 @@ impl NodeExplanation {
 
 impl fmt::Display for NodeExplanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Node {}: {}.", self.node, self.summary)?;
+        say!(f, "Node {}: {}.", self.node, self.summary)?;
         let share = |resource| {
             format!(
                 "{resource} {} of {}",
@@ -97,5 +99,62 @@ impl fmt::Display for NodeExplanation {
             "it is outdated: its group now launches from another template version or image";
         field(f, "note", self.outdated.then_some(outdated))?;
         field(f, "fix", self.fix.as_ref())
+    }
+}
+
+/// An instance that has no Node.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InstanceExplanation {
+    instance: Instance,
+    group: GroupId,
+    summary: &'static str,
+    fix: Option<&'static str>,
+}
+
+impl InstanceExplanation {
+    pub fn of(situation: Situation<'_>, id: &InstanceId) -> Result<Self, NotFound> {
+        let all = || {
+            (situation.groups.iter())
+                .flat_map(|group| group.instances.iter().map(move |it| (group, it)))
+        };
+        let (group, instance) = (all().find(|(_, it)| it.id == *id))
+            .ok_or_else(|| NotFound::among("instance", id, all().map(|(_, it)| &it.id)))?;
+        let (summary, fix) = match instance.state {
+            InstanceState::Starting => ("it is still being launched", None),
+            InstanceState::Leaving => ("it is being terminated", None),
+            InstanceState::Warm => ("it is in the warm pool", None),
+            InstanceState::Held | InstanceState::Parked => {
+                ("it is on standby or under repair", None)
+            }
+            InstanceState::Running => (
+                "it is running, and has not joined the cluster",
+                Some(crate::evidence::setback_fix(
+                    &plimsoll_model::Setback::NotRegistering,
+                )),
+            ),
+        };
+        Ok(Self {
+            instance: instance.clone(),
+            group: group.id.clone(),
+            summary,
+            fix,
+        })
+    }
+}
+
+impl fmt::Display for InstanceExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        say!(
+            f,
+            "Instance {} has no Node: {}.",
+            self.instance.id,
+            self.summary
+        )?;
+        field(f, "group", Some(&self.group))?;
+        field(
+            f,
+            "fix",
+            self.fix.map(|fix| format!("if this lasts, {fix}")),
+        )
     }
 }

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use plimsoll_model::{KeepReason, Name, Time, WaitReason};
+use plimsoll_model::{Group, KeepReason, Name, Time, WaitReason};
 use plimsoll_planner::{Action, GrowCause, Notice, Waiting};
 use serde::Serialize;
 
 use crate::{
-    Situation,
-    text::{counted, few},
+    Replacement, Situation, keeper,
+    text::{counted, dollars, few},
 };
 
 #[doc(alias("Plan", "DryRun"))]
@@ -17,29 +17,88 @@ pub struct Outlook {
     at: Time,
     /// Writes to groups. Marks on nodes and single evictions are left out.
     actions: Vec<Action>,
+    /// What each action adds, in US dollars an hour; `None` where that is not known.
+    hourly_cost_changes: Vec<Option<f64>>,
     notices: Vec<Notice>,
     waiting: Vec<Waiting>,
     nodes: BTreeMap<Name, KeepReason>,
+    replacements: Vec<Replacement>,
 }
 
 impl Outlook {
-    pub fn of(Situation { plan, report, .. }: Situation<'_>) -> Self {
+    pub fn of(situation: Situation<'_>) -> Self {
+        let Situation {
+            plan,
+            report,
+            groups,
+            ..
+        } = situation;
+        let writes = plan
+            .actions
+            .iter()
+            .filter(|action| action.group().is_some());
+        let change = |action: &Action| {
+            let group = groups
+                .iter()
+                .find(|group| Some(&group.id) == action.group())?;
+            cost_change(action, group)
+        };
         Self {
             at: report.at,
-            actions: plan
-                .actions
-                .iter()
-                .filter(|action| action.group().is_some())
-                .cloned()
-                .collect(),
+            actions: writes.clone().cloned().collect(),
+            hourly_cost_changes: writes.map(change).collect(),
             notices: plan.notices.clone(),
             waiting: report.waiting.clone(),
             nodes: (*report.kept).clone(),
+            replacements: Vec::new(),
+        }
+    }
+
+    /// Adds the nodes that are outdated or due for replacement.
+    #[must_use]
+    pub fn with_replacements(self, replacements: Vec<Replacement>) -> Self {
+        Self {
+            replacements,
+            ..self
         }
     }
 }
 
-fn describe(action: &Action) -> Option<String> {
+fn cost_change(action: &Action, group: &Group) -> Option<f64> {
+    match action {
+        // On whichever of the group's machines the units cost most.
+        Action::Grow(purchase) => (group.launch.machines.iter())
+            .filter_map(|it| {
+                Some(
+                    it.price?.dollars()
+                        * f64::from(purchase.growth.units.div_ceil(it.weight.max(1))),
+                )
+            })
+            .reduce(f64::max)
+            .map(crate::cost::rounded),
+        Action::Terminate(termination)
+            if termination.removal == plimsoll_model::Removal::Shrink =>
+        {
+            let instance = group
+                .instances
+                .iter()
+                .find(|it| it.id == termination.instance)?;
+            Some(
+                -group
+                    .price_of(instance.machine_type.as_ref(), None)?
+                    .dollars(),
+            )
+        }
+        _ => None,
+    }
+}
+
+fn describe((action, change): (&Action, &Option<f64>)) -> Option<String> {
+    let price = match *change {
+        Some(change) if change < 0.0 => format!(", saving {} an hour", dollars(-change)),
+        Some(change) => format!(", adding {} an hour", dollars(change)),
+        None => String::new(),
+    };
     Some(match action {
         Action::Grow(purchase) => {
             let growth = &purchase.growth;
@@ -53,7 +112,7 @@ fn describe(action: &Action) -> Option<String> {
                 _ => String::new(),
             };
             format!(
-                "grow {} from {} to {}{zone}{purpose} ({})",
+                "grow {} from {} to {}{zone}{purpose}{price} ({})",
                 growth.group,
                 growth.from,
                 growth.from + growth.units,
@@ -66,19 +125,19 @@ fn describe(action: &Action) -> Option<String> {
             withdrawal.group
         ),
         Action::Terminate(termination) => format!(
-            "terminate {} of {}",
+            "terminate {} of {}{price}",
             termination.instance, termination.group
         ),
         Action::EditNode { .. } | Action::Evict { .. } => return None,
     })
 }
 
-/// Nodes by the kind of reason that keeps them.
-pub(crate) fn by_code(nodes: &BTreeMap<Name, KeepReason>) -> BTreeMap<&'static str, Vec<&Name>> {
+/// Nodes by what keeps them.
+fn by_keeper<'n>(
+    nodes: impl Iterator<Item = (&'n Name, &'n KeepReason)>,
+) -> BTreeMap<String, Vec<&'n Name>> {
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    nodes
-        .iter()
-        .for_each(|(node, reason)| kinds.entry(reason.code()).or_default().push(node));
+    nodes.for_each(|(node, reason)| kinds.entry(keeper::of(reason)).or_default().push(node));
     kinds
 }
 
@@ -89,14 +148,14 @@ fn section(
 ) -> fmt::Result {
     let mut lines = lines.peekable();
     if lines.peek().is_some() {
-        writeln!(f, "\n{title}:")?;
+        say!(f, "\n{title}:")?;
     }
-    lines.try_for_each(|line| writeln!(f, "  {line}"))
+    lines.try_for_each(|line| say!(f, "  {line}"))
 }
 
 impl fmt::Display for Outlook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
+        say!(
             f,
             "{}",
             if self.actions.is_empty() {
@@ -107,8 +166,9 @@ impl fmt::Display for Outlook {
         )?;
         self.actions
             .iter()
+            .zip(&self.hourly_cost_changes)
             .filter_map(describe)
-            .try_for_each(|line| writeln!(f, "  {line}"))?;
+            .try_for_each(|line| say!(f, "  {line}"))?;
         let (seated, others): (Vec<_>, Vec<_>) = self
             .waiting
             .iter()
@@ -125,12 +185,17 @@ impl fmt::Display for Outlook {
                     .map(|waiting| format!("{}: {}", few(&waiting.pods), waiting.reason)),
             ),
         )?;
-        let kinds = by_code(&self.nodes)
+        let is_listed_below = |reason: &KeepReason| {
+            !self.replacements.is_empty() && matches!(reason, KeepReason::DueForReplacement { .. })
+        };
+        let kinds = by_keeper(self.nodes.iter().filter(|(_, it)| !is_listed_below(it)))
             .into_iter()
-            .map(|(code, nodes)| match nodes.as_slice() {
+            .map(|(keeper, nodes)| match nodes.as_slice() {
                 [node] => format!("{node}: {}", self.nodes[node]),
-                _ => format!("{}: {code}", few(&nodes)),
+                _ => format!("{} are {keeper}", few(&nodes)),
             });
-        section(f, "Nodes", kinds)
+        section(f, "Nodes", kinds)?;
+        let replacements = self.replacements.iter().map(ToString::to_string);
+        section(f, "Outdated or due for replacement", replacements)
     }
 }

@@ -174,7 +174,11 @@ fn closest_zone<'g>(
     let tried = group.templates.iter().map(|zone| {
         let (before, (node, drivers)) = (sim.checkpoint(), zone.node());
         let id = sim.add_node(&node, &drivers);
-        let refusals: Vec<_> = sim.refusals(class, id).collect();
+        let in_full = |refusal| match refusal {
+            Refusal::Insufficient { .. } => sim.shortfalls(class, id).collect(),
+            other => vec![other],
+        };
+        let refusals: Vec<_> = sim.refusals(class, id).flat_map(in_full).collect();
         sim.rollback(before);
         (&zone.template, refusals)
     });
@@ -199,7 +203,7 @@ impl fmt::Display for PodExplanation {
     /// Groups that fail alike are shown once, and only the nearest misses in full.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const IN_FULL: usize = 3;
-        writeln!(f, "Pod {} {}.", self.pod, self.summary)?;
+        say!(f, "Pod {} {}.", self.pod, self.summary)?;
         field(f, "fix", self.fix)?;
         let mut alike: Vec<(Vec<&GroupId>, &[Evidence])> = Vec::new();
         for verdict in &self.groups {
@@ -217,8 +221,8 @@ impl fmt::Display for PodExplanation {
                 writeln!(f)?;
             }
             match obstacles.first() {
-                None => writeln!(f, "{groups}: would help")?,
-                Some(first) if place >= IN_FULL => writeln!(f, "{groups}: {}", first.hindrance)?,
+                None => say!(f, "{groups}: would help")?,
+                Some(first) if place >= IN_FULL => say!(f, "{groups}: {}", first.hindrance)?,
                 Some(_) => obstacles
                     .iter()
                     .try_for_each(|evidence| write_evidence(f, &groups, evidence))?,
@@ -230,8 +234,8 @@ impl fmt::Display for PodExplanation {
 
 fn write_evidence(f: &mut fmt::Formatter<'_>, groups: &str, evidence: &Evidence) -> fmt::Result {
     match &evidence.hindrance {
-        Hindrance::Unfit { refusal } => writeln!(f, "{groups}: {refusal}")?,
-        hindrance => writeln!(f, "{groups}: {hindrance}")?,
+        Hindrance::Unfit { refusal } => say!(f, "{groups}: {refusal}")?,
+        hindrance => say!(f, "{groups}: {hindrance}")?,
     }
     let source = evidence
         .source

@@ -4,6 +4,54 @@ use std::fmt::{self, Display};
 
 use plimsoll_model::{Quantity, keys};
 
+/// Writes one line, after a blank one if it starts with a line break. The names in it stay on it.
+macro_rules! say {
+    ($f:expr, $($text:tt)*) => {{
+        let text = format!($($text)*);
+        let (blank, line) = text.split_at(usize::from(text.starts_with('\n')));
+        writeln!($f, "{blank}{}", plimsoll_model::Printable(line))
+    }};
+}
+
+/// To the cent, or to a tenth of one below a dollar, where that tells machines apart.
+pub(crate) fn dollars(amount: f64) -> String {
+    let exact = format!("{amount:.3}");
+    match amount < 1.0 && !exact.ends_with('0') {
+        true => format!("${exact}"),
+        false => format!("${amount:.2}"),
+    }
+}
+
+/// Columns as wide as their cells. That of the `names` is aligned left, and the others right.
+pub(crate) fn table<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    names: usize,
+    rows: &[[String; N]],
+) -> fmt::Result {
+    let rows: Vec<_> = (rows.iter())
+        .map(|row| {
+            row.each_ref()
+                .map(|cell| plimsoll_model::Printable(cell).to_string())
+        })
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    for row in &rows {
+        let cells = row.iter().zip(widths).enumerate();
+        let cells = cells.map(|(column, (cell, width))| match column == names {
+            true => format!("{cell:<width$}"),
+            false => format!("{cell:>width$}"),
+        });
+        writeln!(f, "{}", Vec::from_iter(cells).join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -43,6 +91,6 @@ pub(crate) fn field(
     value: Option<impl Display>,
 ) -> fmt::Result {
     value.map_or(Ok(()), |value| {
-        writeln!(f, "  {:<8}{value}", format!("{name}:"))
+        say!(f, "  {:<8}{value}", format!("{name}:"))
     })
 }

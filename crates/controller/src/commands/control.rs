@@ -12,8 +12,6 @@ use plimsoll_cluster::{
 use plimsoll_driver::{Driver, Parts};
 use plimsoll_flags::Config;
 use plimsoll_provider::{Clock, Fence};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     error::Error,
@@ -23,20 +21,21 @@ use crate::{
     wiring,
 };
 
-pub fn run(config: &Config) -> Result<ExitCode, Error> {
+pub fn run(flags: &[String]) -> Result<ExitCode, Error> {
+    let config = &plimsoll_flags::parse(flags).map_err(Error::usage)?;
     let backend = Backend::named(&config.cloud.provider)?;
     logging::start(config)?;
     exit_on_panic();
     let runtime = wiring::runtime()?;
-    let result = runtime.block_on(control(config, backend));
+    let result = runtime.block_on(control(config, flags, backend));
     // A name lookup or a credential helper that hangs must not hold up the exit.
     runtime.shutdown_background();
     result.map(|()| ExitCode::SUCCESS)
 }
 
-async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
+async fn control(config: &Config, flags: &[String], backend: &Backend) -> Result<(), Error> {
     // Everything that can be wrong with the input is found before standing for the lease.
-    let connection = wiring::connect(config).await?;
+    let connection = wiring::connect(config, None).await?;
     let expander = grpc::expander(config)?;
     let (cloud_calls, elected) = (
         CloudCalls::default(),
@@ -55,12 +54,13 @@ async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
         cluster: &connection,
         fence: (!config.dry_run).then_some(fence),
         calls: cloud_calls.clone(),
+        region: None,
     };
     let provider = backend.connect(wiring).await?;
     let listener = http::bind(&config.http.address)
         .await
         .map_err(|why| Error::Usage(format!("--address: {why}")))?;
-    let stop = stop_on_signal()?;
+    let stop = wiring::stop_on_signal()?;
     let mode = if config.dry_run { ", as a dry run" } else { "" };
     tracing::info!(
         "Plimsoll {} is starting with the {} provider{mode}; health and metrics are at {}",
@@ -87,9 +87,10 @@ async fn control(config: &Config, backend: &Backend) -> Result<(), Error> {
         observer: Some(recorder.clone()),
     };
     let (driver, monitor) = Driver::new(config, parts);
+    driver.publish_flags(super::autoscaler::published(flags));
     let registry = metrics::registry(config, &monitor, &recorder, &cloud_calls);
     if let Some(address) = &config.http.status_page_address {
-        crate::status_page::start(address, monitor.clone()).await;
+        crate::status_page::start(address, monitor.clone(), recorder.fleet.clone()).await;
     }
     tokio::spawn(http::serve(listener, http::probes(monitor, registry)));
 
@@ -121,33 +122,6 @@ fn leadership(config: &Config, connection: &Connection) -> Result<Arc<dyn Leader
     let elected = Arc::new(connection.elect(options.clone()).map_err(Error::usage)?);
     tokio::spawn(connection.announce_terms(elected.clone(), options));
     Ok(elected)
-}
-
-/// The first signal asks for an orderly stop, and a second does not wait for it.
-fn stop_on_signal() -> Result<CancellationToken, Error> {
-    let listen = |kind| {
-        signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")))
-    };
-    let (mut terminate, mut interrupt) = (
-        listen(SignalKind::terminate())?,
-        listen(SignalKind::interrupt())?,
-    );
-    let stop = CancellationToken::new();
-    let asked = stop.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                biased;
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-            if asked.is_cancelled() {
-                std::process::exit(1);
-            }
-            asked.cancel();
-        }
-    });
-    Ok(stop)
 }
 
 /// A controller that has lost one of its tasks, such as a watch, would act on a frozen view.

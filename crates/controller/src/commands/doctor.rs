@@ -7,12 +7,15 @@ use plimsoll_flags::Config;
 use plimsoll_inspect::Diagnosis;
 use plimsoll_model::{ObjectKey, Problem, Severity};
 
-use super::sources::{Sources, with_flags};
+use super::sources::Sources;
 use crate::error::Error;
 
 pub fn run(sources: &Sources, flags: &[String]) -> Result<ExitCode, Error> {
-    with_flags(flags, async |config| {
-        let opened = sources.open(config).await?;
+    sources.even_without_groups(flags, async |opened| {
+        let config = &opened.config;
+        if let Some(why) = &opened.groupless {
+            crate::output::warn(why);
+        }
         let mut diagnosis = Diagnosis::default();
         diagnosis.add(
             config
@@ -26,9 +29,8 @@ pub fn run(sources: &Sources, flags: &[String]) -> Result<ExitCode, Error> {
         // What cannot be read is a finding like any other, and the rest is still worth knowing.
         match opened.read().await {
             Ok(snapshot) => {
-                let details = opened.provider.group_details();
-                opened.decide(&snapshot, |situation| {
-                    diagnosis.examine_with(situation, &details)
+                opened.decide(&snapshot, |it| {
+                    diagnosis.examine_with(it.situation, it.inputs.group_details)
                 });
                 diagnosis.add(snapshot.problems);
             }
@@ -37,7 +39,7 @@ pub fn run(sources: &Sources, flags: &[String]) -> Result<ExitCode, Error> {
         }
         diagnosis.add(opened.provider.probe().await);
         diagnosis.add(opened.provider.problems());
-        sources.output.print(&diagnosis)?;
+        sources.access.output.print(&diagnosis)?;
         Ok(if diagnosis.errors() == 0 {
             ExitCode::SUCCESS
         } else {

@@ -2,12 +2,9 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use plimsoll_inspect::Outlook;
+use plimsoll_inspect::{Outlook, Replacement};
 
-use super::{
-    sources::{Sources, with_flags},
-    what_if,
-};
+use super::{sources::Sources, what_if};
 use crate::error::Error;
 
 #[derive(Debug, clap::Args)]
@@ -20,20 +17,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
-    with_flags(flags, async |config| {
-        let additions = args
-            .add
-            .iter()
-            .map(|path| what_if::read(path))
-            .collect::<Result<Vec<_>, _>>()?;
-        let opened = args.sources.open(config).await?;
+    let access = &args.sources.access;
+    let namespace = access.namespace.as_deref().unwrap_or("default");
+    let additions = (args.add.iter().map(|path| what_if::read(path, namespace)))
+        .collect::<Result<Vec<_>, _>>()?;
+    args.sources.with(flags, async |opened| {
         let mut snapshot = opened.read_and_warn().await?;
         additions
             .into_iter()
             .for_each(|addition| addition.apply(&mut snapshot.cluster));
-        args.sources
-            .output
-            .print(&opened.decide(&snapshot, Outlook::of))?;
+        let outlook = opened.decide(&snapshot, |it| {
+            let replacements = Replacement::all(it.inputs, it.situation.report);
+            Outlook::of(it.situation).with_replacements(replacements)
+        });
+        access.output.print(&outlook)?;
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -36,13 +36,13 @@ pub struct Args {
     output: Format,
 }
 
-fn example_names() -> clap::builder::PossibleValuesParser {
+pub fn example_names() -> clap::builder::PossibleValuesParser {
     plimsoll_scenario::examples().collect::<Vec<_>>().into()
 }
 
 pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
     for warning in plimsoll_flags::parse(flags).map_err(Error::usage)?.warnings {
-        eprintln!("plimsoll: {warning}");
+        output::warn(warning);
     }
     let mut runs = Vec::new();
     for mut scenario in args.scenarios()? {
@@ -57,8 +57,7 @@ pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
     }
     if let Some(path) = &args.report {
         let page = page::simulation_report(&runs.iter().map(story).collect::<Vec<_>>());
-        std::fs::write(path, page)
-            .map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))?;
+        output::write_file(path, &page)?;
     }
     let failed = runs.iter().filter(|run| !run.verdict.passed()).count();
     match args.output {
@@ -83,10 +82,13 @@ fn story(run: &Run) -> Story<'_> {
         ready: sample.groups.values().map(|group| group.ready as u32).sum(),
         pending: sample.pending_pods as u32,
     };
-    let lines = run
-        .timeline
-        .iter()
-        .map(ToString::to_string)
+    // The last sample is of the last change, and the run goes on after it.
+    let end = run.series.last().map(|last| Point {
+        at: Time::from_unix_millis((run.figures.seconds * 1000.0) as i64),
+        ..point(last)
+    });
+    let lines = (run.folded_timeline().into_iter())
+        .map(|line| line.to_string())
         .chain([format!("\n{}", run.figures)]);
     let text = lines
         .chain(run.verdict.failures.iter().map(ToString::to_string))
@@ -96,7 +98,7 @@ fn story(run: &Run) -> Story<'_> {
         name: &run.name,
         description: &run.description,
         passed: run.verdict.passed(),
-        series: run.series.iter().map(point).collect(),
+        series: run.series.iter().map(point).chain(end).collect(),
         text,
     }
 }
@@ -121,21 +123,25 @@ impl Args {
                 names.join(", ")
             )));
         }
-        let Some(wanted) = &self.variant else {
-            return Ok(scenarios);
-        };
-        let variants: Vec<_> = scenarios
-            .iter()
-            .filter_map(Scenario::variant)
-            .chain(["main"])
-            .collect();
-        if !variants.contains(&wanted.as_str()) {
-            return Err(Error::Usage(format!(
-                "there is no variant {wanted:?}; there are {}",
-                variants.join(", ")
-            )));
+        match &self.variant {
+            Some(wanted) => only_variant(scenarios, wanted),
+            None => Ok(scenarios),
         }
-        scenarios.retain(|scenario| scenario.variant().unwrap_or("main") == wanted);
-        Ok(scenarios)
     }
+}
+
+pub fn only_variant(mut scenarios: Vec<Scenario>, wanted: &str) -> Result<Vec<Scenario>, Error> {
+    let variants: Vec<_> = scenarios
+        .iter()
+        .filter_map(Scenario::variant)
+        .chain(["main"])
+        .collect();
+    if !variants.contains(&wanted) {
+        return Err(Error::Usage(format!(
+            "there is no variant {wanted:?}; there are {}",
+            variants.join(", ")
+        )));
+    }
+    scenarios.retain(|scenario| scenario.variant().unwrap_or("main") == wanted);
+    Ok(scenarios)
 }

@@ -2,21 +2,19 @@
 
 use std::{collections::BTreeMap, process::ExitCode};
 
-use kube::{
-    Client,
-    api::{GetParams, ListParams},
-    core::Request,
-};
+use kube::{Client, api::GetParams};
 use plimsoll_cluster::Kind;
-use plimsoll_flags::Config;
 use plimsoll_model::ObjectKey;
 use plimsoll_provider::Scope;
-use plimsoll_scenario::{Scenario, Snapshot};
+use plimsoll_scenario::Snapshot;
 use serde_json::Value;
 
-use super::sources::{Sources, with_flags};
+use super::{
+    objects,
+    sources::{OpenSources, Sources},
+};
 use crate::{
-    error::{Error, with_causes},
+    error::Error,
     output::{self, Format},
     wiring,
 };
@@ -32,21 +30,34 @@ const KINDS: [Kind; 9] = [
     Kind::Budget,
     Kind::Pod,
 ];
-const PAGE: u32 = 500;
+
+/// Each kind that was listed, with the resource version of its list.
+pub type Versions = Vec<(Kind, String)>;
 
 pub fn run(sources: &Sources, flags: &[String]) -> Result<ExitCode, Error> {
-    let scenario = with_flags(flags, async |config| take(sources, config, flags).await)?;
-    match sources.output {
+    let scenario = sources.with(flags, async |opened| {
+        let mut snapshot = Snapshot::new(wiring::config_maps(&opened.config, &*opened.provider));
+        read(&opened, |object| snapshot.add(object)).await?;
+        (snapshot.into_scenario(&opened.provider.groups(), &opened.flags)).map_err(unwritable)
+    })?;
+    match sources.access.output {
         Format::Text => output::print(&scenario.to_yaml().map_err(Error::failed)?)?,
         Format::Json => output::print_json(&scenario)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn take(sources: &Sources, config: &Config, flags: &[String]) -> Result<Scenario, Error> {
-    let opened = sources.open(config).await?;
-    let config_maps = wiring::config_maps(config, &*opened.provider);
-    let mut snapshot = Snapshot::new(config_maps.clone());
+pub fn unwritable(why: String) -> Error {
+    Error::Failed(format!(
+        "this cluster cannot be written as a scenario: {why}"
+    ))
+}
+
+/// Hands over each object that a scenario may hold, and then has the provider read its groups.
+pub async fn read(
+    opened: &OpenSources<'_>,
+    mut keep: impl FnMut(&Value),
+) -> Result<Versions, Error> {
     let mut add = |object: &Value| {
         if object["kind"] == "ConfigMap" {
             let named = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
@@ -56,10 +67,12 @@ async fn take(sources: &Sources, config: &Config, flags: &[String]) -> Result<Sc
                 .provider
                 .configure(&ObjectKey::new(named("namespace"), named("name")), &data);
         }
-        snapshot.add(object);
+        keep(object);
     };
+    let mut versions = Versions::new();
     if let Some(connection) = &opened.connection {
-        read_live(
+        let config_maps = wiring::config_maps(&opened.config, &*opened.provider);
+        versions = read_live(
             &connection.client().map_err(Error::usage)?,
             &config_maps,
             &mut add,
@@ -75,68 +88,38 @@ async fn take(sources: &Sources, config: &Config, flags: &[String]) -> Result<Sc
     }
     let observed = opened.provider.observe(Scope::All).await;
     observed.map_err(|error| Error::Failed(format!("cannot read the node groups: {error}")))?;
-    snapshot
-        .into_scenario(&opened.provider.groups(), flags)
-        .map_err(|why| {
-            Error::Failed(format!(
-                "this cluster cannot be written as a scenario: {why}"
-            ))
-        })
+    Ok(versions)
 }
 
 async fn read_live(
     client: &Client,
     config_maps: &[ObjectKey],
     add: &mut impl FnMut(&Value),
-) -> Result<(), Error> {
+) -> Result<Versions, Error> {
+    let mut versions = Versions::new();
     for kind in KINDS {
-        match list(client, kind, add).await {
-            Ok(()) => {}
-            Err(error) if kind.is_required() => {
+        match objects::list(client, kind, None, &mut *add).await {
+            Ok(version) => versions.push((kind, version)),
+            Err(why) if kind.is_required() => {
                 return Err(Error::Failed(format!(
-                    "cannot list {}: {}",
-                    kind.resource(),
-                    with_causes(&error)
+                    "cannot list {}: {why}",
+                    kind.resource()
                 )));
             }
-            Err(error) => eprintln!("plimsoll: {} are left out: {error}", kind.resource()),
+            Err(why) => output::warn(format_args!("{} are left out: {why}", kind.resource())),
         }
     }
     for key in config_maps {
-        let request = Request::new(format!("/api/v1/namespaces/{}/configmaps", key.namespace))
+        let request = objects::request(Kind::ConfigMap, Some(&key.namespace))
             .get(&key.name, &GetParams::default());
         match client.request(request.map_err(Error::usage)?).await {
             Ok(config_map) => add(&config_map),
             Err(kube::Error::Api(status)) if status.code == 404 => {}
-            Err(error) => eprintln!("plimsoll: ConfigMap {key} is left out: {error}"),
+            Err(error) => output::warn(format_args!(
+                "ConfigMap {key} is left out: {}",
+                objects::cause(&error)
+            )),
         }
     }
-    Ok(())
-}
-
-async fn list(client: &Client, kind: Kind, add: &mut impl FnMut(&Value)) -> kube::Result<()> {
-    let request = Request::new(match kind.group() {
-        "" => format!("/api/v1/{}", kind.resource()),
-        group => format!("/apis/{group}/v1/{}", kind.resource()),
-    });
-    let mut params = ListParams::default().limit(PAGE);
-    loop {
-        let mut page: Value = client
-            .request(request.list(&params).map_err(kube::Error::BuildRequest)?)
-            .await?;
-        let items = page
-            .get_mut("items")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten();
-        for item in items.filter(|item| item.is_object()) {
-            // A list leaves the kind out of its items.
-            item["kind"] = kind.name().into();
-            add(item);
-        }
-        match page["metadata"]["continue"].as_str() {
-            None | Some("") => return Ok(()),
-            Some(token) => params = params.continue_token(token),
-        }
-    }
+    Ok(versions)
 }

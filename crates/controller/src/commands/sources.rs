@@ -7,22 +7,21 @@ use plimsoll_cluster::{Change, Store, convert, live::Connection};
 use plimsoll_flags::Config;
 use plimsoll_input::InputError;
 use plimsoll_inspect::Situation;
-use plimsoll_model::{Cluster, ClusterDetails, Problem, keys};
+use plimsoll_model::{Cluster, ClusterDetails, PastDecision, Problem, keys};
 use plimsoll_planner::{Inputs, Planner};
 use plimsoll_provider::{Clock, Provider, Scope};
 
+use super::autoscaler::{self, Autoscaler};
 use crate::{
     error::Error,
     metrics::CloudCalls,
-    output::Format,
+    output::{self, Format},
     providers::{self, Backend, Wiring},
     wiring,
 };
 
 #[derive(Debug, clap::Args)]
-#[command(
-    after_help = "Give the controller's flags too: they say which groups there are and how to decide."
-)]
+#[command(after_help = FLAGS_HELP)]
 pub struct Sources {
     /// Read the cluster from the output of `kubectl get -o yaml` or `-o json`
     #[arg(long, value_name = "FILE")]
@@ -30,17 +29,52 @@ pub struct Sources {
     /// Read the groups from the output of the AWS CLI's describe commands
     #[arg(long, value_name = "FILE", num_args = 1..)]
     aws: Vec<PathBuf>,
+    #[command(flatten)]
+    pub access: Access,
+}
+
+pub const FLAGS_HELP: &str = "The controller's flags say which groups there are and how to decide. Unless they name groups,\n\
+    a live cluster's running Plimsoll or Cluster Autoscaler supplies those that are not given.";
+
+// The options that kubectl has too.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Access {
+    /// The namespace of the pod or workload, and the first in which to look for the autoscaler
+    #[arg(short = 'n', value_name = "NAMESPACE", value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     pub output: Format,
 }
 
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && keys::is_label_value(text);
+    is_name
+        .then(|| text.into())
+        .ok_or("it is not the name of a namespace")
+}
+
 /// Where the cluster and the groups are to be read from.
 pub struct OpenSources<'a> {
-    config: &'a Config,
+    /// Those given, over those of the running autoscaler.
+    pub flags: Vec<String>,
+    pub config: Config,
     pub dumps: &'a [PathBuf],
     /// `None` if the cluster comes from dumps.
     pub connection: Option<Connection>,
     pub provider: Arc<dyn Provider>,
+    /// Why no flag names any group, if none does.
+    pub groupless: Option<Error>,
+}
+
+/// One decision, and all that a command may ask about it.
+#[derive(Clone, Copy)]
+pub struct Decided<'a> {
+    pub inputs: Inputs<'a>,
+    pub situation: Situation<'a>,
+    pub planner: &'a Planner,
 }
 
 pub struct ClusterSnapshot {
@@ -52,49 +86,152 @@ pub struct ClusterSnapshot {
     intents: Option<String>,
 }
 
-/// Parses the controller's flags, and runs `work` where it can do I/O.
-pub fn with_flags<T>(
-    flags: &[String],
-    work: impl AsyncFnOnce(&Config) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let config = plimsoll_flags::parse(flags).map_err(Error::usage)?;
-    let runtime = wiring::runtime()?;
-    let result = runtime.block_on(work(&config));
-    runtime.shutdown_background();
-    result
-}
-
 impl Sources {
-    pub async fn open<'a>(&'a self, config: &'a Config) -> Result<OpenSources<'a>, Error> {
+    pub fn live(access: Access) -> Self {
+        Self {
+            cluster: Vec::new(),
+            aws: Vec::new(),
+            access,
+        }
+    }
+
+    /// Runs `work` where it can do I/O.
+    pub fn with<T>(
+        &self,
+        flags: &[String],
+        work: impl AsyncFnOnce(OpenSources<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.even_without_groups(flags, async |mut opened| match opened.groupless.take() {
+            Some(error) => Err(error),
+            None => work(opened).await,
+        })
+    }
+
+    pub fn even_without_groups<T>(
+        &self,
+        flags: &[String],
+        work: impl AsyncFnOnce(OpenSources<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let runtime = wiring::runtime()?;
+        let result = runtime.block_on(async { work(self.open(flags).await?).await });
+        runtime.shutdown_background();
+        result
+    }
+
+    async fn open(&self, given: &[String]) -> Result<OpenSources<'_>, Error> {
+        let (mut flags, mut config) = (
+            given.to_vec(),
+            plimsoll_flags::parse(given).map_err(Error::usage)?,
+        );
         if !self.cluster.is_empty() && self.aws.is_empty() {
             return Err(Error::usage(
                 "--cluster needs --aws FILE..., so that the groups are from the same moment",
             ));
         }
-        let connection = if self.cluster.is_empty() {
-            Some(wiring::connect(config).await?)
-        } else {
-            None
+        let connection = match self.cluster.is_empty() {
+            true => Some(wiring::connect(&config, self.access.context.as_deref()).await?),
+            false => None,
         };
+        let (mut region, mut groupless) = (None, None);
+        if let Some(connection) = connection.as_ref().filter(|_| !names_groups(&config)) {
+            let namespace = self.access.namespace.as_ref().unwrap_or(&config.namespace);
+            match autoscaler::find(
+                &connection.client().map_err(Error::usage)?,
+                &config,
+                namespace,
+            )
+            .await
+            {
+                Ok(Some(found)) => {
+                    (flags, config) = adopt(&found, given, config)?;
+                    region = found.region.filter(|_| {
+                        REGION_VARIABLES
+                            .iter()
+                            .all(|it| std::env::var_os(it).is_none())
+                    });
+                }
+                Ok(None) => {}
+                Err(error) => groupless = Some(error),
+            }
+            let none = "no running Plimsoll or Cluster Autoscaler shows which groups to read; give --node-group-auto-discovery or --nodes";
+            groupless = groupless.or((!names_groups(&config)).then(|| Error::usage(none)));
+        }
         let provider = match connection.as_ref().filter(|_| self.aws.is_empty()) {
             Some(cluster) => {
-                Backend::named(&config.cloud.provider)?
-                    .connect(Wiring {
-                        config,
-                        cluster,
-                        fence: None,
-                        calls: CloudCalls::default(),
-                    })
-                    .await?
+                let wiring = Wiring {
+                    config: &config,
+                    cluster,
+                    fence: None,
+                    calls: CloudCalls::default(),
+                    region: region.as_deref(),
+                };
+                let connected = Backend::named(&config.cloud.provider)?
+                    .connect(wiring)
+                    .await;
+                connected.map_err(|error| groupless.take().unwrap_or(error))?
             }
-            None => providers::offline(config, &self.aws)?,
+            None => providers::offline(&config, &self.aws)?,
         };
         Ok(OpenSources {
+            flags,
             config,
             dumps: &self.cluster,
             connection,
             provider,
+            // Without flags, every group in the files counts.
+            groupless: groupless.filter(|_| self.aws.is_empty()),
         })
+    }
+}
+
+const REGION_VARIABLES: [&str; 2] = ["AWS_REGION", "AWS_DEFAULT_REGION"];
+
+/// The other backends find their groups without being told, or say what they lack.
+fn names_groups(config: &Config) -> bool {
+    let cloud = &config.cloud;
+    cloud.provider != "aws" || !cloud.nodes.is_empty() || !cloud.auto_discovery.is_empty()
+}
+
+/// The autoscaler's flags under those given, which `config` is of.
+fn adopt(
+    found: &Autoscaler,
+    given: &[String],
+    config: Config,
+) -> Result<(Vec<String>, Config), Error> {
+    // A namespace that was given has served to find it. Its own flags say where its Lease is.
+    let (mut given, _) = plimsoll_flags::pairs(given);
+    given.retain(|(name, _)| *name != "namespace");
+    let given: Vec<_> = given
+        .iter()
+        .map(|(name, value)| format!("--{name}={value}"))
+        .collect();
+    output::warn(format_args!(
+        "using the flags of {}: {}",
+        found.origin,
+        found.flags.join(" ")
+    ));
+    let flags = plimsoll_flags::overlay(&found.flags, &given);
+    let mut adopted = plimsoll_flags::parse(&flags)
+        .map_err(|error| Error::Usage(format!("the flags of {}: {error}", found.origin)))?;
+    let strays: Vec<_> = config
+        .warnings
+        .into_iter()
+        .filter(|it| !adopted.warnings.contains(it))
+        .collect();
+    adopted.warnings.extend(strays);
+    Ok((flags, adopted))
+}
+
+impl ClusterSnapshot {
+    /// What the running controller has stored of its decisions, oldest first.
+    pub fn decisions(&self, config: &Config) -> Vec<PastDecision> {
+        let status = self.cluster.config_maps.get(&config.status_config_map());
+        let text = status.and_then(|data| data.get(plimsoll_driver::DECISIONS_KEY));
+        text.map_or(Ok(Vec::new()), |text| serde_json::from_str(text))
+            .unwrap_or_else(|error| {
+                output::warn(format_args!("the stored decisions cannot be read: {error}"));
+                Vec::new()
+            })
     }
 }
 
@@ -127,7 +264,7 @@ impl OpenSources<'_> {
     }
 
     async fn read_live(&self, connection: &Connection) -> Result<(Store, Option<String>), Error> {
-        let mut config_maps = wiring::config_maps(self.config, &*self.provider);
+        let mut config_maps = wiring::config_maps(&self.config, &*self.provider);
         config_maps.push(self.config.status_config_map());
         let store = connection
             .read_once(config_maps)
@@ -141,7 +278,9 @@ impl OpenSources<'_> {
             .get_opt(&self.config.election.lease_name)
             .await
             .unwrap_or_else(|error| {
-                eprintln!("plimsoll: backoffs are not known, as the Lease cannot be read: {error}");
+                output::warn(format_args!(
+                    "backoffs are not known, as the Lease cannot be read: {error}"
+                ));
                 None
             });
         Ok((
@@ -197,15 +336,7 @@ impl OpenSources<'_> {
     pub fn decide<T>(
         &self,
         snapshot: &ClusterSnapshot,
-        render: impl FnOnce(Situation<'_>) -> T,
-    ) -> T {
-        self.decide_with_planner(snapshot, |situation, _| render(situation))
-    }
-
-    pub fn decide_with_planner<T>(
-        &self,
-        snapshot: &ClusterSnapshot,
-        render: impl FnOnce(Situation<'_>, &Planner) -> T,
+        render: impl FnOnce(Decided<'_>) -> T,
     ) -> T {
         let (settings, conventions, now) = (
             &self.config.planner,
@@ -231,7 +362,9 @@ impl OpenSources<'_> {
                 .map(|text| planner.restore_intents(text, now)),
         ];
         for error in restored.into_iter().flatten().filter_map(Result::err) {
-            eprintln!("plimsoll: some of the controller's stored state is ignored, as {error}");
+            output::warn(format_args!(
+                "some of the controller's stored state is ignored, as {error}"
+            ));
         }
         let groups = self.provider.groups();
         let group_details = self.provider.group_details();
@@ -248,7 +381,11 @@ impl OpenSources<'_> {
             plan: &plan,
             report: planner.report(),
         };
-        render(situation, &planner)
+        render(Decided {
+            inputs,
+            situation,
+            planner: &planner,
+        })
     }
 
     /// Reads, and says on standard error what may make the answer less than whole.
@@ -262,7 +399,7 @@ impl OpenSources<'_> {
                 .chain(&provider)
                 .map(|problem| &problem.message),
         ) {
-            eprintln!("plimsoll: {warning}");
+            output::warn(warning);
         }
         Ok(snapshot)
     }

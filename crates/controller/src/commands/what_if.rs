@@ -1,13 +1,13 @@
 //! The pending pods that applying a manifest would make.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
-use plimsoll_cluster::{Store, convert};
+use plimsoll_cluster::{Change, Store, convert};
 use plimsoll_input::InputError;
 use plimsoll_model::{Claim, ClaimUse, Cluster, Name, ObjectKey, OwnerKind, Placement, Pod, Time};
 use serde_json::Value;
 
-use crate::error::Error;
+use crate::{error::Error, output};
 
 /// As many as the largest supported cluster holds.
 const MAX_REPLICAS: u64 = 150_000;
@@ -34,24 +34,52 @@ enum Kind {
     Other,
 }
 
-pub fn read(path: &Path) -> Result<Addition, Error> {
-    let mut addition = Addition::default();
-    plimsoll_input::read_objects(path, |item| {
-        let workload = workload(&item.value)
-            .map_err(|why| InputError::new(path.display(), Some(item.line), why))?;
-        if let Some(workload) = workload {
+/// `namespace` is for objects that name none.
+pub fn read(path: &Path, namespace: &str) -> Result<Addition, Error> {
+    use plimsoll_cluster::Kind::{Claim, DaemonSet, StorageClass, Volume};
+    let (mut addition, mut passed_over) = (Addition::default(), BTreeMap::<String, usize>::new());
+    plimsoll_input::read_objects(path, |mut item| {
+        let refusal = |why| InputError::new(path.display(), Some(item.line), why);
+        if let Some(metadata) = item
+            .value
+            .get_mut("metadata")
+            .and_then(Value::as_object_mut)
+        {
+            metadata.entry("namespace").or_insert(namespace.into());
+        }
+        if let Some(workload) = workload(&item.value).map_err(refusal)? {
             addition.workloads.push(workload);
-        } else if let Some(change) = convert::detailed_value(&item.value) {
-            addition.others.apply(change);
+            return Ok(());
+        }
+        match convert::detailed_value(&item.value) {
+            Some(Change::Unreadable { why, .. }) => return Err(refusal(why)),
+            Some(change @ Change::Upsert(Claim | DaemonSet | StorageClass | Volume, ..)) => {
+                addition.others.apply(change);
+            }
+            _ => {
+                *passed_over
+                    .entry(item.value["kind"].as_str().unwrap_or_default().into())
+                    .or_default() += 1
+            }
         }
         Ok(())
     })
     .map_err(Error::usage)?;
+    let kinds: Vec<_> = passed_over
+        .iter()
+        .map(|(kind, count)| format!("{kind} ({count})"))
+        .collect();
+    let passed_over =
+        (!kinds.is_empty()).then(|| format!("these kinds are passed over: {}", kinds.join(", ")));
     if addition.workloads.is_empty() {
         return Err(Error::Usage(format!(
-            "{}: it has no Deployment, ReplicaSet, StatefulSet, Job, CronJob or Pod",
-            path.display()
+            "{}: it has no Deployment, ReplicaSet, StatefulSet, Job, CronJob or Pod{}",
+            path.display(),
+            passed_over.map(|it| format!("; {it}")).unwrap_or_default()
         )));
+    }
+    if let Some(remark) = passed_over {
+        output::warn(format_args!("{}: {remark}", path.display()));
     }
     Ok(addition)
 }

@@ -63,6 +63,7 @@ impl NodeCounters {
 
 pub struct MetricsRecorder {
     provider: Arc<dyn Provider>,
+    pub fleet: super::LatestFleet,
     errors: Counters,
     scaled_up: NodeCounters,
     scaled_down: NodeCounters,
@@ -85,6 +86,7 @@ impl MetricsRecorder {
     pub fn new(provider: Arc<dyn Provider>) -> Self {
         let recorder = Self {
             provider,
+            fleet: Default::default(),
             errors: Counters::default(),
             scaled_up: NodeCounters::default(),
             scaled_down: NodeCounters::default(),
@@ -370,6 +372,10 @@ impl MetricsRecorder {
 }
 
 impl Observer for MetricsRecorder {
+    fn decided(&self, inputs: plimsoll_planner::Inputs<'_>, report: &plimsoll_planner::Report) {
+        self.fleet.update(inputs, report);
+    }
+
     fn observe(&self, now: Time, record: &Record) {
         self.follow_limits(record);
         self.follow_removal(now, record);

@@ -4,25 +4,28 @@ use std::{collections::BTreeMap, fmt};
 
 use plimsoll_driver::{Monitor, Role, failure_reason};
 use plimsoll_flags::Config;
+use plimsoll_inspect::{Costs, GroupCost, Spending};
 use plimsoll_model::{KeepReason, Severity, WaitReason};
 use plimsoll_planner::{GroupReport, Limits, Report, TaintSettings};
 use prometheus_client::{collector::Collector, encoding::DescriptorEncoder, metrics::MetricType};
 
-use super::{Labels, labels, taints};
+use super::{Labels, LatestFleet, labels, taints};
 
 const GIB: f64 = (1u64 << 30) as f64;
 
 pub(super) struct Gauges {
     monitor: Monitor,
+    fleet: LatestFleet,
     limits: Limits,
     taints: TaintSettings,
     per_group: bool,
 }
 
 impl Gauges {
-    pub fn new(config: &Config, monitor: &Monitor) -> Self {
+    pub fn new(config: &Config, monitor: &Monitor, fleet: &LatestFleet) -> Self {
         Self {
             monitor: monitor.clone(),
+            fleet: fleet.clone(),
             limits: config.planner.limits.clone(),
             taints: config.planner.taints.clone(),
             per_group: config.reporting.per_group_metrics,
@@ -82,6 +85,9 @@ impl Collector for Gauges {
             "Instances that their group would not launch as they are",
             outdated,
         )?;
+        self.fleet
+            .get()
+            .map_or(Ok(()), |it| costs(out, &it.costs))?;
         out.of_groups(
             "plimsoll_arriving_nodes",
             "Nodes on their way",
@@ -367,6 +373,66 @@ fn kept(out: &mut Out<'_>, report: &Report) -> fmt::Result {
         "Nodes, by why they stay",
         "reason",
         reasons().map(|reason| (reason.code(), 1.0)),
+    )
+}
+
+fn costs(out: &mut Out<'_>, costs: &Costs) -> fmt::Result {
+    /// Workloads come and go, and each makes a series.
+    const WORKLOADS_FOR_A_REASON: usize = 10;
+    let mut of_groups = |name, help, value: fn(&GroupCost) -> f64| {
+        out.by(
+            name,
+            help,
+            "node_group",
+            costs.groups.iter().map(|it| (it.group.as_str(), value(it))),
+        )
+    };
+    of_groups(
+        "plimsoll_hourly_cost_dollars",
+        "What a group's instances cost",
+        |it| it.hourly_cost,
+    )?;
+    of_groups(
+        "plimsoll_unrequested_hourly_cost_dollars",
+        "The part of that which no pod requests",
+        |it| it.unrequested,
+    )?;
+    of_groups(
+        "plimsoll_unpriced_nodes",
+        "Instances whose price is not known",
+        |it| it.unpriced_nodes as f64,
+    )?;
+    let mut of_reasons = |name, help, value: fn(&Spending) -> f64| {
+        out.by(
+            name,
+            help,
+            "reason",
+            costs.reasons.iter().map(|it| (it.reason, value(it))),
+        )
+    };
+    of_reasons(
+        "plimsoll_kept_hourly_cost_dollars",
+        "What nodes cost, by why they stay",
+        |it| it.hourly_cost,
+    )?;
+    of_reasons(
+        "plimsoll_hourly_saving_dollars",
+        "What each reason's fix would save",
+        |it| it.saving,
+    )?;
+    let workloads = costs.reasons.iter().flat_map(|spending| {
+        let dearest = spending.workloads.iter().take(WORKLOADS_FOR_A_REASON);
+        dearest.map(|it| {
+            (
+                labels([("reason", spending.reason), ("workload", &it.workload)]),
+                it.hourly_cost,
+            )
+        })
+    });
+    out.many(
+        "plimsoll_workload_hourly_cost_dollars",
+        "What the nodes cost that a workload keeps",
+        workloads,
     )
 }
 

@@ -1,6 +1,7 @@
 //! Prometheus metrics, under Cluster Autoscaler's names and labels wherever it has the same thing.
 
 mod counters;
+mod fleet;
 mod gauges;
 mod process;
 mod taints;
@@ -8,6 +9,7 @@ mod taints;
 use std::time::Duration;
 
 pub use counters::MetricsRecorder;
+pub use fleet::LatestFleet;
 use plimsoll_driver::Monitor;
 use plimsoll_flags::Config;
 use prometheus_client::{
@@ -101,6 +103,10 @@ pub fn registry(
         "Messages read from the interruption queue",
         calls.messages.clone(),
     );
-    registry.register_collector(Box::new(gauges::Gauges::new(config, monitor)));
+    registry.register_collector(Box::new(gauges::Gauges::new(
+        config,
+        monitor,
+        &recorder.fleet,
+    )));
     registry
 }

@@ -1,11 +1,16 @@
 //! `--cloud-provider=aws`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use plimsoll_flags::Config;
+use plimsoll_input::InputError;
 use plimsoll_provider::{Clock, Fence};
 use plimsoll_provider_aws::{
-    AwsProvider, CallObserver, Connection, Dump, MessageOutcome, OfflineProvider, Options,
+    AwsProvider, CallObserver, Connection, Dump, DumpError, MessageOutcome, OfflineProvider,
+    Options,
 };
 
 use super::{Connected, Wiring};
@@ -13,7 +18,7 @@ use crate::error::Error;
 
 pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
     let options = options(&wiring)?;
-    let connection = Connection::load(wiring.config.cloud.config_file.as_deref())
+    let connection = Connection::load_in(wiring.region, wiring.config.cloud.config_file.as_deref())
         .await
         .map_err(Error::usage)?;
     let fence = wiring.fence.unwrap_or_else(Fence::closed);
@@ -47,15 +52,31 @@ pub(super) fn options(wiring: &Wiring<'_>) -> Result<Options, Error> {
 pub fn offline(config: &Config, files: &[PathBuf]) -> Connected {
     let mut dump = Dump::default();
     for path in files {
-        let outputs: Vec<serde_json::Value> =
-            plimsoll_input::read_documents(path).map_err(Error::usage)?;
-        if outputs.is_empty() {
-            return Err(Error::Usage(format!("{}: it is empty", path.display())));
-        }
-        let added = outputs.iter().try_for_each(|output| dump.add(output));
-        added.map_err(|error| Error::Usage(format!("{}: {error}", path.display())))?;
+        read(path, &mut dump).map_err(Error::usage)?;
     }
     let options =
         Options::parse(&config.cloud.nodes, &config.cloud.auto_discovery).map_err(Error::usage)?;
     Ok(Arc::new(OfflineProvider::new(dump, options, Clock::System)))
+}
+
+fn read(path: &Path, dump: &mut Dump) -> Result<(), InputError> {
+    let refusal = |why: &dyn std::fmt::Display| InputError::new(path.display(), None, why);
+    let mut recognised = std::collections::BTreeSet::new();
+    let documents = plimsoll_input::read_lists(path, |item| {
+        match dump.add(&serde_json::Value::from_iter([(item.key, item.value)])) {
+            Ok(()) => drop(recognised.insert(item.document)),
+            // Such as NextToken.
+            Err(DumpError::Unrecognised) => {}
+            Err(DumpError::Incomplete { list, needs, .. }) => {
+                let index = item.index;
+                return Err(refusal(&DumpError::Incomplete { list, index, needs }));
+            }
+        }
+        Ok(())
+    })?;
+    match documents {
+        0 => Err(refusal(&"it is empty")),
+        _ if recognised.len() < documents => Err(refusal(&DumpError::Unrecognised)),
+        _ => Ok(()),
+    }
 }

@@ -7,7 +7,7 @@ use plimsoll_fake_asg::{CloudSpec, FakeCloud};
 use plimsoll_provider::{Clock, Fence};
 use plimsoll_provider_aws::{AwsProvider, Connection, TagFilter};
 
-use super::{Connected, Wiring, aws};
+use super::{Connected, Wiring, aws, fake_view::FakeView};
 use crate::error::Error;
 
 /// The fake gives every group this tag.
@@ -31,21 +31,18 @@ pub(super) async fn connect(wiring: Wiring<'_>) -> Connected {
         });
     }
     let connection = Connection::in_process(cloud.http_client(), &spec.region, Clock::System);
-    if let Some(fence) = wiring.fence.clone() {
-        let client = wiring.cluster.client().map_err(Error::usage)?;
-        tokio::spawn(async move {
-            // Nodes are writes like any other, so they wait for the lease.
-            while fence.check().is_err() {
-                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-            }
-            plimsoll_fake_kubelet::run(client, cloud).await
-        });
-    }
-    let fence = wiring.fence.unwrap_or_else(Fence::closed);
-    Ok(Arc::new(AwsProvider::new(
-        &connection,
-        options,
-        Clock::System,
-        fence,
-    )))
+    let client = wiring.cluster.client().map_err(Error::usage)?;
+    let provider = |fence| AwsProvider::new(&connection, options, Clock::System, fence);
+    let Some(fence) = wiring.fence else {
+        return Ok(Arc::new(FakeView::new(provider(Fence::closed()), client)));
+    };
+    let provider = provider(fence.clone());
+    tokio::spawn(async move {
+        // Nodes are writes like any other, so they wait for the lease.
+        while fence.check().is_err() {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+        plimsoll_fake_kubelet::run(client, cloud).await
+    });
+    Ok(Arc::new(provider))
 }

@@ -6,6 +6,8 @@ mod aws;
 mod externalgrpc;
 #[cfg(feature = "fake")]
 mod fake;
+#[cfg(feature = "fake")]
+mod fake_view;
 #[cfg(feature = "machines")]
 mod machines;
 
@@ -58,6 +60,8 @@ pub struct Wiring<'a> {
     /// `None` for a command that only reads.
     pub fence: Option<Fence>,
     pub calls: CloudCalls,
+    /// The running controller's, for a command whose own environment names none.
+    pub region: Option<&'a str>,
 }
 
 type Connected = Result<Arc<dyn Provider>, Error>;

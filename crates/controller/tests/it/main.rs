@@ -2,10 +2,13 @@
 
 #![cfg(all(feature = "fake", feature = "simulate"))]
 
+mod browser;
+mod compare;
 mod live;
 #[cfg(feature = "machines")]
 mod machines;
 mod process;
+mod record;
 mod released;
 mod usage;
 mod why;

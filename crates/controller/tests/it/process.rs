@@ -63,8 +63,12 @@ pub struct Controller {
 
 impl Controller {
     pub async fn start(home: &Path, flags: &str) -> Self {
+        Self::start_as(plimsoll(home), flags).await
+    }
+
+    pub async fn start_as(mut command: Command, flags: &str) -> Self {
         let log = NamedTempFile::new().unwrap();
-        let child = plimsoll(home)
+        let child = command
             .args(["--address=127.0.0.1:0", "--status-page-address="])
             .args(flags.split_whitespace())
             .stderr(File::create(log.path()).unwrap())

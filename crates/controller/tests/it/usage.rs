@@ -116,6 +116,44 @@ fn bad_input_gets_one_line_that_names_it_and_status_2() {
         ("simulate quiet.yaml --seed=x", "--seed"),
         ("simulate quiet.yaml --expander=x", "--expander"),
         ("completions", "<SHELL>"),
+        ("compare", "<FILE>"),
+        ("compare typo.yaml", "typo.yaml:3"),
+        ("compare quiet.yaml", "no time passes"),
+        ("compare --example=grow-and-shrink --with", "--with"),
+        (
+            "compare --example=grow-and-shrink --with --consolidat",
+            "did you mean --consolidate?",
+        ),
+        (
+            "compare --example=grow-and-shrink --with consolidate",
+            "is not a flag",
+        ),
+        (
+            "compare --example=grow-and-shrink --with --expander",
+            "--expander needs a value",
+        ),
+        (
+            "compare --example=grow-and-shrink --with --min-size=x=1",
+            "there is no group `x`",
+        ),
+        (
+            "compare --example=grow-and-shrink --add-group=m5.huge",
+            "not an instance type",
+        ),
+        (
+            "compare --example=grow-and-shrink --add-group=m5.large,cheap",
+            "\"cheap\" is not one of",
+        ),
+        (
+            "compare --example=grow-and-shrink --report=no/such/page.html",
+            "no/such/page.html",
+        ),
+        (
+            "cost --kubeconfig=k --context=other",
+            "no context \"other\"",
+        ),
+        ("record quiet.yaml", "quiet.yaml exists already"),
+        ("record --for=7d", "not a duration"),
     ] {
         let (status, out, error) = run(&home, line);
         assert_eq!(
@@ -251,4 +289,47 @@ fn the_tutorial_prints_what_it_shows() {
         }
     }
     assert!(shown > 0 && home.path().join("shop.html").exists());
+}
+
+#[test]
+fn the_kubectl_plugin_runs_commands_and_never_the_controller() {
+    let home = home();
+    for (line, status, words) in [
+        ("", 0, "explain"),
+        ("--seed 1 simulate quiet.yaml", 0, "PASS quiet"),
+        (
+            "--kubeconfig=k",
+            2,
+            "the plugin does not run the controller",
+        ),
+    ] {
+        let mut plugin = std::process::Command::new(env!("CARGO_BIN_EXE_kubectl-plimsoll"));
+        let output = plugin
+            .env_clear()
+            .current_dir(home.path())
+            .args(line.split_whitespace())
+            .output()
+            .unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            output.status.code() == Some(status) && said.contains(words),
+            "{line}: {said}"
+        );
+    }
+}
+
+#[test]
+fn a_line_that_keeps_coming_is_given_once() {
+    let home = home();
+    let scenario = "{version: 1, name: dry, aws: {groups: {a: {}}}, timeline: [cloud: {noCapacity: {}}, cloud: {setDesired: {group: a, to: 1}}, wait: 5m]}";
+    fs::write(home.path().join("dry.yaml"), scenario).unwrap();
+    let (_, text, _) = run(&home, "simulate dry.yaml --dry-run");
+    let failures: Vec<_> = text
+        .lines()
+        .filter(|line| line.contains("failed to launch (Capacity)"))
+        .collect();
+    assert!(
+        matches!(failures[..], [line] if line.ends_with("(5 times in 4m)")),
+        "{text}"
+    );
 }

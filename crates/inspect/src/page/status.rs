@@ -1,14 +1,17 @@
 //! What a running controller sees and has done.
 
-use plimsoll_model::{KeepReason, Problem, Time};
+use minijinja::{Value, context};
+use plimsoll_model::{KeepReason, PastDecision, Problem, Time};
 use plimsoll_planner::Report;
 use serde::Serialize;
 
-use super::{Axis, Html, Point, chart};
+use super::{Axis, Chart, Point, render};
 use crate::{
+    Costs, Replacement,
+    cost::percent,
     group::{backoff_text, standing},
-    outlook::by_code,
-    text::{few, joined},
+    history::passed_over,
+    text::{dollars, few, joined},
 };
 
 #[derive(Serialize)]
@@ -32,128 +35,159 @@ pub struct Entry {
     pub text: String,
 }
 
+/// The page, with what [`StatusPage`] has no field for.
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct FullStatus<'a> {
+    #[serde(flatten)]
+    pub page: &'a StatusPage<'a>,
+    pub cost: Option<&'a Costs>,
+    pub replacements: &'a [Replacement],
+    /// Scale-ups and removals, those of earlier leaders too, oldest first.
+    pub scaling: Vec<PastDecision>,
+}
+
 impl StatusPage<'_> {
     pub fn html(&self) -> String {
-        let mut html = Html::open("Plimsoll", Some(10));
-        html.markup("<p>").badge(
-            self.unhealthy.as_deref().unwrap_or("healthy"),
-            self.unhealthy.is_none(),
-        );
-        html.text(format!(" {}, as of {}", self.role, self.now))
-            .markup("</p>");
-        let until_now = self.history.last().map(|last| Point {
-            at: self.now,
-            ..*last
-        });
-        chart::draw(
-            &mut html,
-            &self
-                .history
-                .iter()
-                .copied()
-                .chain(until_now)
-                .collect::<Vec<_>>(),
-            Axis::TimeOfDay,
-        );
-        let of_groups = self
-            .report
-            .iter()
-            .flat_map(|report| &report.groups)
-            .flat_map(|group| {
-                group
-                    .problems
-                    .iter()
-                    .map(|problem| (group.id.to_string(), problem))
-            });
-        let mut problems = self
-            .problems
-            .iter()
-            .map(|problem| ("all groups".into(), problem))
-            .chain(of_groups)
-            .peekable();
-        match self.report {
-            Some(report) => write_report(&mut html, report),
-            None => {
-                html.tagged(
-                    "p",
-                    "This replica has made no decision. Only the leader does.",
-                );
-            }
-        }
-        if problems.peek().is_some() {
-            html.table(
-                "Problems",
-                ["Where", "What", "Fix"],
-                problems
-                    .map(|(place, problem)| [place, problem.message.clone(), problem.fix.clone()]),
-            );
-        }
-        html.table(
-            "Recent decisions",
-            ["When", "What"],
-            self.decisions
-                .iter()
-                .rev()
-                .map(|entry| [entry.at.to_string(), entry.text.clone()]),
-        );
-        html.close()
+        FullStatus::new(self).html()
     }
 }
 
-fn write_report(html: &mut Html, report: &Report) {
-    let groups = report.groups.iter().map(|group| {
-        let bounds = format!("{} to {}", group.min, group.max);
-        [
-            group.id.to_string(),
-            group.desired.to_string(),
-            bounds,
-            standing(group),
-            joined(group.backoffs.iter().map(backoff_text)),
-        ]
-    });
-    html.table(
-        "Groups",
-        ["Group", "Desired", "Bounds", "Nodes", "Backoff"],
-        groups,
-    );
-    let mut waiting: Vec<_> = report.waiting.iter().collect();
-    waiting.sort_by_key(|waiting| !waiting.reason.is_stuck());
-    html.table(
-        "Waiting pods",
-        ["Pods", "Why"],
-        waiting
-            .into_iter()
-            .map(|waiting| [few(&waiting.pods), waiting.reason.to_string()]),
-    );
+impl<'a> FullStatus<'a> {
+    pub fn new(page: &'a StatusPage<'a>) -> Self {
+        Self {
+            page,
+            cost: None,
+            replacements: &[],
+            scaling: Vec::new(),
+        }
+    }
 
-    // Most nodes are simply busy, and one row says so for all of them.
-    let is_busy = |reason: &KeepReason| matches!(reason, KeepReason::Busy { .. });
-    let single = report
-        .kept
-        .iter()
-        .filter(|(_, reason)| !is_busy(reason))
-        .map(|(node, reason)| {
+    pub fn html(&self) -> String {
+        let page = self.page;
+        let until_now = page.history.last().map(|last| Point {
+            at: page.now,
+            ..*last
+        });
+        let points: Vec<_> = page.history.iter().copied().chain(until_now).collect();
+        let start = points.first().map_or(page.now, |first| first.at);
+        let values = context! {
+            now => page.now.to_string(),
+            role => page.role,
+            unhealthy => page.unhealthy,
+            chart => Chart::of_counts(&points, Axis::TimeOfDay(start)),
+            report => page.report.map(|report| self.report(report)),
+            cost => self.cost.map(spending),
+            replacements => self.replacements.iter().map(replacement).collect::<Vec<_>>(),
+            problems => self.problems(),
+            decisions => self.decisions(),
+        };
+        render("status.html", values)
+    }
+
+    fn problems(&self) -> Vec<[&str; 3]> {
+        let groups = self.page.report.iter().flat_map(|report| &report.groups);
+        let of_groups =
+            groups.flat_map(|group| group.problems.iter().map(|it| (group.id.as_str(), it)));
+        let general = self.page.problems.iter().map(|it| ("all groups", it));
+        (general.chain(of_groups))
+            .map(|(place, problem)| [place, &problem.message, &problem.fix])
+            .collect()
+    }
+
+    /// Newest first.
+    fn decisions(&self) -> Vec<(String, &str, Vec<String>)> {
+        let is_scaling = |entry: &Entry| {
+            self.scaling
+                .iter()
+                .any(|it| it.at == entry.at && it.text == entry.text)
+        };
+        let others = self
+            .page
+            .decisions
+            .iter()
+            .filter(|entry| !is_scaling(entry));
+        let mut all: Vec<_> = (others.map(|it| (it.at, &it.text, Vec::new())))
+            .chain(
+                self.scaling
+                    .iter()
+                    .map(|it| (it.at, &it.text, passed_over(it))),
+            )
+            .collect();
+        all.sort_by_key(|(at, ..)| *at);
+        let newest_first = all.into_iter().rev();
+        newest_first
+            .map(|(at, text, passed)| (at.to_string(), text.as_str(), passed))
+            .collect()
+    }
+
+    fn report(&self, report: &Report) -> Value {
+        let groups = report.groups.iter().map(|group| {
+            let mut costs = self.cost.iter().flat_map(|costs| &costs.groups);
+            let cost = costs.find(|it| it.group == group.id && it.unpriced_nodes < it.nodes);
             [
-                node.to_string(),
-                reason.to_string(),
-                reason.fix().unwrap_or_default(),
+                group.id.to_string(),
+                group.desired.to_string(),
+                format!("{} to {}", group.min, group.max),
+                standing(group),
+                cost.map(|it| dollars(it.hourly_cost)).unwrap_or_default(),
+                cost.map(|it| percent(it.unrequested, it.hourly_cost))
+                    .unwrap_or_default(),
+                joined(group.backoffs.iter().map(backoff_text)),
             ]
         });
-    let busy = by_code(&report.kept)
-        .into_values()
-        .filter(|nodes| is_busy(&report.kept[nodes[0]]));
-    let busy = busy.map(|nodes| {
+        let mut waiting: Vec<_> = report.waiting.iter().collect();
+        waiting.sort_by_key(|waiting| !waiting.reason.is_stuck());
+        let waiting = waiting
+            .iter()
+            .map(|it| [few(&it.pods), it.reason.to_string()]);
+        // Most nodes are simply busy, and one row says so for all of them.
+        let (busy, others): (Vec<_>, Vec<_>) =
+            (report.kept.iter()).partition(|(_, it)| matches!(it, KeepReason::Busy { .. }));
+        let busy: Vec<_> = busy.into_iter().map(|(node, _)| node).collect();
+        let why = "requests are above the utilization threshold";
+        let busy = (!busy.is_empty()).then(|| [few(&busy), why.into(), String::new()]);
+        let others = (others.into_iter()).map(|(node, it)| {
+            [
+                node.to_string(),
+                it.to_string(),
+                it.fix().unwrap_or_default(),
+            ]
+        });
+        context! {
+            groups => groups.collect::<Vec<_>>(),
+            waiting => waiting.collect::<Vec<_>>(),
+            kept => busy.into_iter().chain(others).collect::<Vec<_>>(),
+        }
+    }
+}
+
+fn replacement(due: &Replacement) -> [String; 5] {
+    [
+        due.group.to_string(),
+        few(&due.nodes),
+        due.cause_text().into(),
+        due.state.clone(),
+        due.fix.clone().unwrap_or_default(),
+    ]
+}
+
+fn spending(costs: &Costs) -> Value {
+    let rows = costs.reasons.iter().map(|it| {
         [
-            few(&nodes),
-            "requests are above the utilization threshold".into(),
-            String::new(),
+            it.summary.clone(),
+            it.nodes.len().to_string(),
+            dollars(it.hourly_cost),
+            few(&it.workloads),
+            if it.saving > 0.0 {
+                dollars(it.saving)
+            } else {
+                String::new()
+            },
+            it.fix.clone().unwrap_or_default(),
         ]
     });
-    html.table(
-        "Kept nodes",
-        ["Nodes", "Why", "To let it go"],
-        busy.chain(single),
-    );
+    context! { headline => costs.headline(), rows => rows.collect::<Vec<_>>() }
 }
 
 #[cfg(test)]
@@ -182,7 +216,7 @@ mod tests {
         };
         let html = page.html();
         assert_eq!(
-            html.matches("&#60;script&#62;alert(&#34;x&#34;)").count(),
+            html.matches("&lt;script&gt;alert(&quot;x&quot;)").count(),
             3
         );
         assert!(!html.contains("<script") && !html.contains("NaN"));

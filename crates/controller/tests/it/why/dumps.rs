@@ -26,6 +26,19 @@ pub fn pending_pod(name: &str, spec: Value) -> Value {
     })
 }
 
+/// A pod on `node`, and the ReplicaSet of a Deployment of this name.
+pub fn deployed(namespace: &str, name: &str, node: &str, mut spec: Value) -> [Value; 2] {
+    let set = format!("{name}-5d9c7b8f6");
+    spec["nodeName"] = node.into();
+    let owner =
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": set, "controller": true});
+    let metadata = json!({"name": format!("{set}-{node}"), "namespace": namespace, "ownerReferences": [owner], "labels": {"app": name}});
+    [
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}),
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": set, "namespace": namespace}, "spec": {"replicas": 2}}),
+    ]
+}
+
 pub fn requesting(requests: Value) -> Value {
     json!({"containers": [{"name": "main", "resources": {"requests": requests}}]})
 }

@@ -1,7 +1,10 @@
 //! `explain`, `plan` and `doctor` on dumps. The founding failures are made unfixable on purpose.
 
+mod cost;
 mod dumps;
 mod live;
+mod names;
+mod readable;
 
 use dumps::*;
 use insta::assert_snapshot;
