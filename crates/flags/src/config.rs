@@ -53,7 +53,7 @@ impl Default for Config {
 /// The planner's own defaults are those of its first release.
 fn planner_options() -> Options {
     let mut options = Options::default();
-    options.consolidation_move_cost = 0.05;
+    options.consolidation_move_cost = 0.25;
     options.consolidation_pace = Some(NodeBudget::Percent(10));
     options
 }

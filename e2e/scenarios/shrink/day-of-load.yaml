@@ -169,6 +169,10 @@ variants:
     description: The same day with On-Demand groups only.
     aws: {groups: {spot: {max: 0, launchTemplate: {spot: false}}}}
   on-demand-consolidated:
-    description: And that with consolidation.
-    flags: [--consolidate]
+    description: And that with consolidation, where moves cost nothing.
+    flags: [--consolidate, --consolidation-move-cost=0]
+    aws: {groups: {spot: {max: 0, launchTemplate: {spot: false}}}}
+  on-demand-steered:
+    description: And with ReplicaSets emptying the newest nodes, which then go quickly.
+    flags: [--set-pod-deletion-cost, --scale-down-unneeded-time=1m, --scale-down-delay-after-add=1m]
     aws: {groups: {spot: {max: 0, launchTemplate: {spot: false}}}}

@@ -103,7 +103,7 @@ pub(super) const SCALE_DOWN: &[Flag] = &[
     honoured("consolidation-max-nodes-per-hour", Text, "10%",
         "The most nodes that consolidation drains in any hour, as `10` or as a share of the cluster. A share allows at least ten.",
         consolidation_pace).own(),
-    honoured("consolidation-move-cost", Float, "0.05",
+    honoured("consolidation-move-cost", Float, "0.25",
         "The dollars that consolidation charges for each pod that it moves. Zero also lifts the cap on moves of one workload.",
         |c, v| dollars(v).map(|cost| c.planner_options.consolidation_move_cost = cost)).own(),
     honoured("consolidation-min-node-age", Duration, "15m",

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_model::{Owner, Pod, PodRole, Time};
 
-use crate::{context::Context, scale_down::View, state::ManagedNode};
+use crate::{context::Context, scale_down::View};
 
 const DAY: Duration = Duration::from_hours(24);
 /// How many of a workload's pods may be moved in a day, for each replica.
@@ -15,7 +15,7 @@ const MOVES_A_DAY: usize = 2;
 pub(super) struct Charge {
     /// Giving up spare room saves only until the next scale-up, which the room would have put off.
     pub for_room: u64,
-    /// A lower price for the same room lasts as long again as the pods have stayed as they are.
+    /// A lower price for the same room is counted on for a day.
     pub for_price: u64,
 }
 
@@ -27,8 +27,7 @@ pub(super) struct Moves {
 }
 
 impl Moves {
-    pub fn charge(&self, ctx: &Context<'_>, managed: &ManagedNode<'_>, moving: &[&Pod]) -> Charge {
-        let changed = (moving.iter().map(|pod| pod.created)).fold(managed.node.created, Time::max);
+    pub fn charge(&self, ctx: &Context<'_>, moving: &[&Pod]) -> Charge {
         let since_last = (self.scale_ups.last()).map_or(DAY, |at| ctx.now.since(*at));
         let quiet = since_last.clamp(DAY / (self.scale_ups.len() as u32 + 1), DAY);
         let over = |time: Duration| {
@@ -37,7 +36,7 @@ impl Moves {
         };
         Charge {
             for_room: over(quiet),
-            for_price: over(ctx.now.since(changed).clamp(quiet, DAY)),
+            for_price: over(DAY),
         }
     }
 

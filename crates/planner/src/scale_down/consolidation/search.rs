@@ -245,7 +245,7 @@ impl<'m, 'a> Search<'m, 'a> {
             simulated.minimums.settle(managed);
             let (old_price, charge) = (
                 price(view, managed),
-                self.moves.charge(view.ctx, managed, &pods.moving),
+                self.moves.charge(view.ctx, &pods.moving),
             );
             let least = match target {
                 Target::Nothing => charge.for_room,
