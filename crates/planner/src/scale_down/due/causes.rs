@@ -127,6 +127,11 @@ fn lost_at(managed: &ManagedNode<'_>) -> Option<Time> {
         .map(|_| node.ready_changed)
 }
 
+/// Whether the cloud is about to take the node.
+pub(in crate::scale_down) fn is_imminent(ctx: &Context<'_>, managed: &ManagedNode<'_>) -> bool {
+    notice(ctx, managed) == Some(Interruption::Spot)
+}
+
 pub(super) fn notice(ctx: &Context<'_>, managed: &ManagedNode<'_>) -> Option<Interruption> {
     let node = managed.node;
     if !ctx.options.replacement.interrupted {

@@ -19,6 +19,7 @@ use plimsoll_model::{
     Time, keys,
 };
 
+pub(super) use self::causes::is_imminent;
 use self::{
     adding::Attempts,
     causes::{Causes, Due},
@@ -193,6 +194,10 @@ impl DueNodes {
                 Err(hold) => self.hold(due, hold),
             }
         }
+        // A node that waits for its Jobs uses up the budget meanwhile.
+        candidates.sort_by_key(|it| {
+            it.due.cause.is_voluntary() && it.pods.has_jobs_to_wait_for(view.ctx)
+        });
         let waiting = self.drain_those_with_room(view, scan, &mut pass, removals, candidates);
         let requests = self.add_nodes(view, scan, &mut pass, removals, &waiting);
         for candidate in waiting.iter().filter(|it| it.due.is_imminent()) {

@@ -42,6 +42,10 @@ impl Drain {
         }
     }
 
+    pub fn stop_surging(&mut self) {
+        self.releases = None;
+    }
+
     pub fn has_evicted(&self, pod: &Pod) -> bool {
         matches!(
             self.evictions.get(&pod.uid),

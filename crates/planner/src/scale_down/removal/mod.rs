@@ -5,6 +5,7 @@ mod drain;
 pub(super) mod marks;
 mod pauses;
 pub(super) mod release;
+mod reopening;
 mod steps;
 
 use std::collections::BTreeMap;
@@ -144,6 +145,8 @@ impl Removals {
                 .into_iter()
                 .for_each(|id| scan.simulated.destinations.close(id));
         }
+        let closed = self.by_node.iter_mut().filter(|(_, it)| it.may_reopen());
+        reopening::for_new_pods(ctx, scan.sim, closed);
         for (name, mut removal) in std::mem::take(&mut self.by_node) {
             let Some(node) = cluster
                 .nodes

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     context::{Context, Output},
     plan::{Action, Notice, Outcome, RemovalCause, Termination},
-    scale_down::{Scan, drainability::PodsToMove, eligibility, simulate::Urgency},
+    scale_down::{Scan, drainability::PodsToMove, due, eligibility, simulate::Urgency},
     state::ManagedNode,
     stored::v1::Owned,
 };
@@ -146,6 +146,13 @@ impl NodeRemoval {
         self.is_active() && !matches!(self.step, Step::AwaitingJobs)
     }
 
+    /// Whether the node is sound, and closed only so that it empties as its Jobs finish.
+    pub fn may_reopen(&self) -> bool {
+        matches!(self.step, Step::AwaitingJobs)
+            && self.cause == RemovalCause::Underutilized
+            && self.urgency == Urgency::Ordinary
+    }
+
     /// Whether it is under way, and the instance not yet terminated.
     pub fn is_active(&self) -> bool {
         !matches!(
@@ -225,6 +232,13 @@ impl NodeRemoval {
             return Err(Halt::Failed("someone took its taint off".into()));
         }
         eligibility::veto(ctx, managed).map_or(Ok(()), Err)?;
+        if self.urgency < Urgency::Imminent && due::is_imminent(ctx, managed) {
+            self.urgency = Urgency::Imminent;
+            (self.expected).extend(sim.pods_on(managed.id).iter().map(|pod| pod.uid.clone()));
+            if let Step::Draining(drain) = &mut self.step {
+                drain.stop_surging();
+            }
+        }
         let pods = match self.urgency {
             Urgency::Imminent => {
                 PodsToMove::as_far_as_allowed(ctx, sim, managed.id, &mut simulated.budgets)
@@ -299,7 +313,9 @@ impl NodeRemoval {
             Step::Tainting(Call::Done(at)) => ctx
                 .has_come(*at + settings.delay_after_taint)
                 .then_some(Step::AwaitingJobs),
+            // On a broken node a Job may never finish.
             Step::AwaitingJobs => (self.urgency >= Urgency::Dead
+                || self.cause == RemovalCause::Unready
                 || !pods.has_jobs_to_wait_for(ctx))
             .then(|| Step::Draining(Drain::new(now, self.urgency < Urgency::Dead))),
             Step::Draining(drain) => {
