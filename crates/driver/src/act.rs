@@ -34,7 +34,7 @@ pub(crate) fn not_attempted(action: &Action, why: &str) -> Outcome {
     }
 }
 
-/// Whether an action ends an instance for having no node, and it has one by now.
+/// Whether an action terminates an instance for having no node, and it has one by now.
 pub(crate) fn has_registered_since(action: &Action, ports: &Ports, cluster: &Cluster) -> bool {
     let Action::Terminate(termination @ Termination { node: None, .. }) = action else {
         return false;

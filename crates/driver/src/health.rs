@@ -38,7 +38,7 @@ impl Health {
     }
 
     /// A standby fails only for what would also stop it from taking over and will not pass by
-    /// itself: restarting it during an outage would cost its warm caches and mend nothing.
+    /// itself: restarting it during an outage would cost its warm caches and fix nothing.
     pub fn check(&self, leading: bool) -> Result<(), String> {
         let over = |since: Instant, limit: Duration| {
             (since.elapsed() > limit).then_some(GoDuration(limit))

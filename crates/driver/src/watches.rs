@@ -20,7 +20,7 @@ const WHILE_STALE: Duration = Duration::from_secs(5);
 const PER_OBJECT: Duration = Duration::from_millis(10);
 /// That time is this much longer while nothing shows that the kind changes at all.
 const IDLE_FACTOR: u32 = 10;
-/// How long a watch that a restart did not mend is distrusted after it last missed something.
+/// How long a watch that a restart did not fix is distrusted after it last missed something.
 const DISTRUST: Duration = Duration::from_mins(2);
 
 pub(crate) struct Watches(BTreeMap<Kind, Watch>);
@@ -179,7 +179,7 @@ impl Watches {
         self.0.values().any(Watch::is_stale)
     }
 
-    /// The watches that a restart did not mend and that have delivered nothing since, each with when
+    /// The watches that a restart did not fix and that have delivered nothing since, each with when
     /// it first missed something.
     pub fn lasting(&self) -> impl Iterator<Item = (Problem, Instant)> {
         self.0.iter().filter_map(|(kind, watch)| {

@@ -110,7 +110,7 @@ pub enum CloudEvent {
         min: Option<u32>,
         max: Option<u32>,
     },
-    /// Replaces each instance in turn, launching first and ending the old one `warmup` later.
+    /// Replaces each instance in turn, launching first and terminating the old one `warmup` later.
     InstanceRefresh {
         group: String,
         warmup: Option<GoDuration>,

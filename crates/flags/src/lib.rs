@@ -6,7 +6,10 @@ mod render;
 mod table;
 mod value;
 
-pub use config::*;
+pub use config::{
+    Aws, Cloud, Config, Election, GrpcExpander, Http, Kube, Liveness, LogFormat, LogSeverity,
+    Logging, Reporting,
+};
 pub use parse::{FlagError, overlay, pairs, parse, split};
 pub use render::{help, markdown};
 pub use table::{Flag, flags};

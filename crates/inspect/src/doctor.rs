@@ -81,7 +81,7 @@ impl Diagnosis {
                 Severity::Error,
                 "cluster-unhealthy",
                 message,
-                "mend or remove them, or raise --max-total-unready-percentage",
+                "fix or remove them, or raise --max-total-unready-percentage",
             )]);
         }
         self.add(priority_problems(situation));
@@ -185,7 +185,7 @@ fn delivery_problems(group: &GroupReport) -> Vec<Problem> {
     });
     let unfilled = (group.unfilled > 0).then(|| {
         let message = format!("{} of its {} desired have not launched, and it is not grown until they do", group.unfilled, group.desired);
-        problem(Severity::Warning, "unfilled-demand", message, "wait, or mend the cause; lowering desired capacity by hand can end a busy node if a launch lands at that moment")
+        problem(Severity::Warning, "unfilled-demand", message, "wait, or fix the cause; lowering desired capacity by hand can terminate a busy node if a launch lands at that moment")
     });
     backoffs.chain(unfilled).collect()
 }

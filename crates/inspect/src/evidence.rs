@@ -83,7 +83,7 @@ impl Explainer<'_> {
                     "{} unready",
                     self.group.counts.unready + self.group.counts.long_unregistered
                 )),
-                "mend or remove its unready nodes",
+                "fix or remove its unready nodes",
             ),
             Hindrance::LaunchesSuspended => plain(None, "resume launches in the group"),
             Hindrance::ZoneOutOfReach { zone, .. } => plain(
@@ -302,7 +302,7 @@ pub(crate) fn setback_fix(cause: &Setback) -> &'static str {
             Capacity => "add instance types or zones to the group, or add a group to fall back on",
             Quota => "raise the account's quota",
             Subnet => "free addresses in the subnet, or add one",
-            _ => "mend what the message names in the group's launch configuration",
+            _ => "fix what the message names in the group's launch configuration",
         },
         Setback::NotRegistering => {
             "read the kubelet's log on one of its instances; check its user data, node role and route to the API server"
@@ -311,7 +311,7 @@ pub(crate) fn setback_fix(cause: &Setback) -> &'static str {
             "describe one of its new nodes; its network plugin or a start-up taint is stuck"
         }
         Setback::WriteRefused { .. } => {
-            "mend what the message names; `plimsoll doctor` checks permissions"
+            "fix what the message names; `plimsoll doctor` checks permissions"
         }
         Setback::ZoneMissed => "use one group for each zone",
         _ => "look at the group's recent activity in the cloud",

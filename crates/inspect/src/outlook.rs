@@ -169,17 +169,17 @@ impl fmt::Display for Outlook {
             .zip(&self.hourly_cost_changes)
             .filter_map(describe)
             .try_for_each(|line| say!(f, "  {line}"))?;
-        let (seated, others): (Vec<_>, Vec<_>) = self
+        let (placed, others): (Vec<_>, Vec<_>) = self
             .waiting
             .iter()
             .partition(|waiting| matches!(waiting.reason, WaitReason::FitsExistingNode { .. }));
-        let seated: Vec<_> = seated.iter().flat_map(|waiting| &waiting.pods).collect();
-        let seated = (!seated.is_empty())
-            .then(|| format!("{}: there is room on existing nodes", few(&seated)));
+        let placed: Vec<_> = placed.iter().flat_map(|waiting| &waiting.pods).collect();
+        let placed = (!placed.is_empty())
+            .then(|| format!("{}: there is room on existing nodes", few(&placed)));
         section(
             f,
             "Pending pods",
-            seated.into_iter().chain(
+            placed.into_iter().chain(
                 others
                     .iter()
                     .map(|waiting| format!("{}: {}", few(&waiting.pods), waiting.reason)),

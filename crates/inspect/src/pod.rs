@@ -108,7 +108,7 @@ fn fix(reason: &WaitReason) -> Option<&'static str> {
         }
         WaitReason::OtherScheduler { .. } => "add its scheduler to --allowed-scheduler-names",
         WaitReason::ClusterUnhealthy => {
-            "mend the unready nodes, or raise --max-total-unready-percentage"
+            "fix the unready nodes, or raise --max-total-unready-percentage"
         }
         WaitReason::NoReadyNodes => "drop --scale-up-from-zero=false",
         _ => return None,

@@ -57,7 +57,7 @@ impl Group {
             .is_none_or(|launch| *launch == self.launch.id)
     }
 
-    /// Of one machine of this type or, where the type is not known, of the dearest that it launches.
+    /// Of one machine of this type or, where the type is not known, of the most expensive that it launches.
     pub fn price_of(
         &self,
         machine_type: Option<&Name>,
@@ -195,7 +195,7 @@ pub enum Severity {
     Error,
 }
 
-/// Something that an operator should mend.
+/// Something that an operator should fix.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Problem {
     pub severity: Severity,
@@ -205,7 +205,7 @@ pub struct Problem {
     pub fix: String,
 }
 
-/// What becomes of desired capacity when an instance is ended.
+/// What becomes of desired capacity when an instance is terminated.
 #[doc(alias = "ShouldDecrementDesiredCapacity")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

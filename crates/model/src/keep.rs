@@ -53,7 +53,7 @@ pub enum KeepReason {
     ClusterMinimum {
         resource: Name,
     },
-    /// Without it the cloud would launch and end instances by itself to even out zones.
+    /// Without it the cloud would launch and terminate instances by itself to even out zones.
     ZoneBalance {
         zone: Name,
     },
@@ -251,7 +251,7 @@ impl KeepReason {
             Self::StaleWatch => "check the API server's watch cache, and any proxy in front of it",
             Self::ScaleDownOff => "drop --scale-down-enabled=false",
             Self::ClusterUnhealthy => {
-                "mend the unready nodes, or raise --max-total-unready-percentage"
+                "fix the unready nodes, or raise --max-total-unready-percentage"
             }
             Self::Annotated => {
                 "remove the annotation cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -350,7 +350,7 @@ impl fmt::Display for KeepReason {
             Self::ZoneBalance { zone } => {
                 write!(
                     f,
-                    "its group would be left short in {zone}, and the cloud would end a node to rebalance"
+                    "its group would be left short in {zone}, and the cloud would terminate a node to rebalance"
                 )
             }
             Self::Unneeded { since, until } => {
@@ -447,7 +447,7 @@ impl fmt::Display for RemovalStep {
             Self::LeavingLoadBalancers => "waiting for load balancers to drain its connections",
             Self::Delayed => "a delay-deletion annotation holds it",
             Self::StoppingDaemons => "its DaemonSet pods are being evicted",
-            Self::Terminating => "its instance is being ended",
+            Self::Terminating => "its instance is being terminated",
         })
     }
 }

@@ -30,28 +30,33 @@ mod volume;
 mod wait;
 mod workload;
 
-pub use cluster::*;
+pub use cluster::Cluster;
 pub use details::{ClusterDetails, ClusterSign, GroupDetails, Reservations};
 pub use disruption::{BadDisruptionBudget, DisruptionBudget, DisruptionWindow, NodeBudget};
-pub use group::*;
+pub use group::{
+    Conditions, FailureKind, Group, GroupOptions, Growth, Instance, InstanceState, LaunchFailure,
+    Problem, Removal, Resized, Severity, Withdrawal, WriteError, ZoneChoice,
+};
 pub use history::{PassedOver, PastDecision};
-pub use keep::*;
-pub use labels::*;
-pub use name::*;
-pub use node::*;
-pub use pod::*;
+pub use keep::{Blocker, KeepReason, Pause, RemovalStep};
+pub use labels::Labels;
+pub use name::{GroupId, InstanceId, Interned, LaunchId, Name, ObjectKey, ProviderId, Uid};
+pub use node::{Node, NodeEdit};
+pub use pod::{ClaimUse, Placement, Pod, PodPolicy, PodRole, SafeToEvict};
 pub use pod_edit::PodEdit;
-pub use pod_spec::*;
+pub use pod_spec::{
+    AffinityTerm, HostPort, Inclusion, PodSpec, Preemption, Protocol, Spread, Unmodelled,
+};
 pub use printable::Printable;
-pub use quantity::*;
-pub use refusal::*;
+pub use quantity::{BadQuantity, Quantity};
+pub use refusal::Refusal;
 pub use replacement::{Interruption, ReplacementCause, ReplacementHold};
-pub use resources::*;
-pub use selector::*;
+pub use resources::Resources;
+pub use selector::{NodeSelector, NodeTerm, Requirement, Selector, Test};
 pub use skew::ClockSkew;
-pub use taint::*;
-pub use template::*;
-pub use time::*;
-pub use volume::*;
-pub use wait::*;
-pub use workload::*;
+pub use taint::{Effect, Taint, Toleration};
+pub use template::{Conventions, Fact, Facts, Launch, Machine, Price, Source, Template, Zone};
+pub use time::{BadDuration, GoDuration, Time};
+pub use volume::{BindingMode, Claim, CsiDriver, StorageClass, Volume};
+pub use wait::{ClusterLimit, Hindrance, Setback, WaitReason};
+pub use workload::{Budget, Controller, DaemonSet, Owner, OwnerKind};

@@ -93,7 +93,7 @@ impl<'a> Context<'a> {
     }
 
     /// Whether its deletion timestamp says that the pod should have stopped by now. That compares
-    /// two clocks, so nothing is ended on it.
+    /// two clocks, so nothing is terminated on it.
     pub fn is_overdue(&self, pod: &Pod) -> bool {
         pod.deleted
             .is_some_and(|deleted| self.now >= deleted + OVERTIME)
@@ -108,7 +108,7 @@ pub(crate) struct Output {
     pub question: Option<Question>,
     /// Groups that are worth reading often.
     pub changing: BTreeSet<GroupId>,
-    /// What this decision found for the operator to mend.
+    /// What this decision found for the operator to fix.
     pub problems: Vec<(GroupId, Problem)>,
     pub fresh_checks: BTreeMap<InstanceId, FreshCheck>,
     pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,

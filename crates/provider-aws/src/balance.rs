@@ -1,4 +1,4 @@
-//! Whether a write would give AZRebalance a reason to end an instance.
+//! Whether a write would give AZRebalance a reason to terminate an instance.
 
 use plimsoll_model::{Group, Name};
 

@@ -145,7 +145,7 @@ fn problems(asg: &Asg, conditions: Conditions) -> Vec<Problem> {
     let mut problems = Vec::new();
     // EKS drains a managed group's nodes before they are rebalanced, and its updates rely on the process.
     if conditions.rebalances_zones && asg.launch_settings.node_group().is_none() {
-        let message = "AZRebalance is on, so AWS may end a busy node to even out the zones";
+        let message = "AZRebalance is on, so AWS may terminate a busy node to even out the zones";
         problems.push(warning(
             "az-rebalance",
             message,
@@ -191,7 +191,7 @@ fn suspension_risk((first, last): (Time, Time)) -> Option<Problem> {
         message: format!(
             "every launch has failed since {first} or before, and after about 24 hours of that AWS may suspend the group's processes"
         ),
-        fix: "mend the cause, or add instance types or zones; after an administrative suspension, run aws autoscaling resume-processes".into(),
+        fix: "fix the cause, or add instance types or zones; after an administrative suspension, run aws autoscaling resume-processes".into(),
     })
 }
 

@@ -219,7 +219,7 @@ impl Pool {
                     "Cluster API up to 1.8 would remove the unhealthy Machine {} in place of any that follows it by name, so those are kept",
                     machine.id
                 ),
-                fix: "mend or remove that Machine, or upgrade Cluster API to 1.9".into(),
+                fix: "fix or remove that Machine, or upgrade Cluster API to 1.9".into(),
             });
         Group {
             desired: self.replicas,

@@ -54,7 +54,7 @@ expect:
 variants:
   broken-launch-template:
     description: >
-      With default timings, a new template version breaks the kubelet and a later one mends it six
+      With default timings, a new template version breaks the kubelet and a later one fixes it six
       hours on. Replacements slow down in between.
     flags: &default-timings
       - --scan-interval=10s

@@ -2,7 +2,7 @@ version: 1
 name: late-launch
 description: >
   A busy GPU group gets only part of a scale-up, and the rest lands between a read and a write.
-  Whatever Plimsoll does about the unmet demand, AWS must not end a busy node.
+  Whatever Plimsoll does about the unmet demand, AWS must not terminate a busy node.
 
 aws:
   groups:

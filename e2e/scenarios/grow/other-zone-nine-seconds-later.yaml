@@ -8,11 +8,11 @@ aws:
   timing: {launchRetry: 9s}
   groups:
     cheap: {min: 0, max: 10, desired: 3, zones: [eu-central-1a, eu-central-1b, eu-central-1c], launchTemplate: {instanceType: m5.large, spot: true}}
-    dear: {min: 0, max: 10, launchTemplate: {instanceType: m5.large}}
+    expensive: {min: 0, max: 10, launchTemplate: {instanceType: m5.large}}
 objects:
   - kind: ConfigMap
     metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
-    data: {priorities: "20: [cheap]\n10: [dear]\n"}
+    data: {priorities: "20: [cheap]\n10: [expensive]\n"}
   - kind: Deployment
     metadata: {name: web}
     spec:
@@ -29,11 +29,11 @@ timeline:
   - until: {pods: {web: {running: 6}}}
     within: 100s
 expect:
-  groups: {dear: {bought: 0}}
+  groups: {expensive: {bought: 0}}
 variants:
   only-group:
     description: With nothing to fall back on, the later pods wait out a backoff although the launch succeeded.
-    aws: {groups: {dear: null}}
+    aws: {groups: {expensive: null}}
     expect: {pods: {web: {running: 6}}}
   twenty-seconds-later:
     aws: {timing: {launchRetry: 20s}}
@@ -60,13 +60,13 @@ variants:
         within: 2m
   filled-after-it-was-given-up:
     description: The backoff ends when the launch succeeds after all, also in a single zone.
-    aws: {timing: {launchRetry: 1m}, groups: {dear: null, cheap: {zones: [eu-central-1a]}}}
+    aws: {timing: {launchRetry: 1m}, groups: {expensive: null, cheap: {zones: [eu-central-1a]}}}
     expect: {pods: {web: {running: 6}}}
   no-zone-has-any:
     timeline:
       - cloud: {noCapacity: {group: cheap}}
       - scale: {web: 4}
-      - until: {groups: {dear: {bought: 1}}}
+      - until: {groups: {expensive: {bought: 1}}}
         within: 40s
     expect: {groups: {cheap: {scaleUps: 1}}}
   over-quota:
@@ -74,7 +74,7 @@ variants:
     timeline:
       - cloud: {noCapacity: {group: cheap, cause: quota}}
       - scale: {web: 4}
-      - until: {groups: {dear: {bought: 1}}}
+      - until: {groups: {expensive: {bought: 1}}}
         within: 12s
     expect: {groups: {cheap: {scaleUps: 1}}}
   balanced-only:
@@ -83,6 +83,6 @@ variants:
     timeline:
       - cloud: {noCapacity: {group: cheap}}
       - scale: {web: 4}
-      - until: {groups: {dear: {bought: 1}}}
+      - until: {groups: {expensive: {bought: 1}}}
         within: 12s
     expect: {groups: {cheap: {scaleUps: 1}}}

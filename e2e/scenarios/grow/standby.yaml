@@ -2,7 +2,7 @@ version: 1
 name: standby
 description: >
   An operator puts an idle instance on standby and stops its kubelet. It is neither capacity nor a
-  failure: Plimsoll never ends it, and buys a node for the next pod.
+  failure: Plimsoll never terminates it, and buys a node for the next pod.
 
 aws:
   groups:

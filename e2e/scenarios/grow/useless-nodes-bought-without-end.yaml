@@ -59,7 +59,7 @@ variants:
       - plimsoll: restart
       - wait: 45m
     expect: {total: {bought: ..4}}
-  mended:
+  fixed:
     description: The image is put right without a new template. One node shows it, and the rest follow.
     objects: [{kind: Deployment, metadata: {name: shop}, spec: {replicas: 6}}]
     timeline:

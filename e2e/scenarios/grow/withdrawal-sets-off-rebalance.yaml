@@ -2,7 +2,7 @@ version: 1
 name: withdrawal-sets-off-rebalance
 description: >
   One zone has no capacity, so the other has got ahead. Unfilled demand would go to the thin zone once it
-  has capacity again. Withdrawing it would leave AZRebalance to even out the zones by ending a busy node.
+  has capacity again. Withdrawing it would leave AZRebalance to even out the zones by terminating a busy node.
 flags: [--aws-protect-during-withdrawal, --scale-down-enabled=false]
 aws:
   deniedActions: []

@@ -5,11 +5,11 @@ description: >
 flags: [--expander=priority]
 aws:
   timing: {boot: 3m}
-  groups: {cheap: {}, dear: {}}
+  groups: {cheap: {}, expensive: {}}
 objects:
   - kind: ConfigMap
     metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
-    data: {priorities: "{20: [cheap], 10: [dear]}"}
+    data: {priorities: "{20: [cheap], 10: [expensive]}"}
   - kind: Deployment
     metadata: {name: web}
     spec:
@@ -24,7 +24,7 @@ timeline:
   - until: {pods: {web: {running: 3}}}
     within: 3m
 expect:
-  groups: {cheap: {bought: 3}, dear: {bought: 0}}
+  groups: {cheap: {bought: 3}, expensive: {bought: 0}}
 variants:
   to-the-next-leader:
     timeline:
@@ -36,7 +36,7 @@ variants:
       - until: {pods: {web: {running: 3}}}
         within: 3m
   named:
-    flags: ["--nodes=0:10:cheap", "--nodes=0:10:dear"]
+    flags: ["--nodes=0:10:cheap", "--nodes=0:10:expensive"]
   backoff-outlasts-it:
     description: The group is gone for long enough to be taken for deleted, and comes back still backed off.
     flags: [--initial-node-group-backoff-duration=30m]
@@ -50,14 +50,14 @@ variants:
       - scale: {web: 2}
       - wait: 1m
     expect:
-      groups: {cheap: {scaleUps: 1}, dear: {bought: 2}}
+      groups: {cheap: {scaleUps: 1}, expensive: {bought: 2}}
   deleted:
     description: Pods do not wait for a group that stays away.
     timeline:
       - wait: 10s
       - fault: {omitGroup: {group: cheap}}
       - scale: {web: 3}
-      - until: {groups: {dear: {bought: 3}}}
+      - until: {groups: {expensive: {bought: 3}}}
         within: 45s
     expect:
       groups: {cheap: {bought: 0}}

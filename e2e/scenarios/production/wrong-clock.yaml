@@ -4,11 +4,11 @@ description: >
   The clock of Plimsoll's machine is two minutes ahead. A drained pod still gets its grace period.
 flags: [--expander=priority, --scale-down-unneeded-time=1m, --scale-down-delay-after-add=1m]
 aws:
-  groups: {cheap: {desired: 2}, dear: {}}
+  groups: {cheap: {desired: 2}, expensive: {}}
 objects:
   - kind: ConfigMap
     metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
-    data: {priorities: "{20: [cheap], 10: [dear]}"}
+    data: {priorities: "{20: [cheap], 10: [expensive]}"}
   - kind: Deployment
     metadata: {name: web}
     spec:
@@ -42,12 +42,12 @@ variants:
       - clock: {ahead: 45s}
       - cloud: {noCapacity: {group: cheap}}
       - scale: {web: 3}
-      - until: {groups: {dear: {bought: 1}}}
+      - until: {groups: {expensive: {bought: 1}}}
         within: 12s
   old-failure-when-behind:
     description: A failure from before the purchase is not taken for its result.
     flags: [--initial-node-group-backoff-duration=1m, --scale-down-enabled=false]
-    aws: {groups: {cheap: {desired: 0}, dear: {desired: 1}}}
+    aws: {groups: {cheap: {desired: 0}, expensive: {desired: 1}}}
     without: [Deployment/slow]
     placement: {}
     timeline:
@@ -60,7 +60,7 @@ variants:
       - scale: {web: 3}
       - wait: 2m
     expect:
-      groups: {cheap: {launched: 1}, dear: {bought: 1}}
+      groups: {cheap: {launched: 1}, expensive: {bought: 1}}
   next-leader-is-ahead:
     description: The times that one leader stored do not make instances overdue for the next.
     aws: {timing: {boot: 3m}}

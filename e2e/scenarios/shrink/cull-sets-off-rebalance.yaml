@@ -2,7 +2,7 @@ version: 1
 name: cull-sets-off-rebalance
 description: >
   One instance of a three-zone group never joins. Ending it with a decrement leaves the zones at
-  3, 3 and 1, and AZRebalance then ends a busy node. Scale-down guards against this; the cull must too.
+  3, 3 and 1, and AZRebalance then terminates a busy node. Scale-down guards against this; the cull must too.
 aws:
   groups:
     general:

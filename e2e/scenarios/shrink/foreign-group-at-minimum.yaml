@@ -13,7 +13,7 @@ expect:
   groups: {theirs: {removed: 0}}
 variants:
   two-hundred-at-once:
-    description: However it comes about, a whole group of long-running instances is not ended in one sweep.
+    description: However it comes about, a whole group of long-running instances is not terminated in one sweep.
     aws: {groups: {theirs: {min: 200, max: 200, desired: 200}}}
     timeline:
       - wait: 17m

@@ -1,7 +1,7 @@
 version: 1
 name: killed-mid-drain
 description: >
-  Plimsoll is killed while a pod is shutting down. The next leader finishes the removal, and ends
+  Plimsoll is killed while a pod is shutting down. The next leader finishes the removal, and terminates
   the instance once.
 rigs: [virtual, local, kind]
 
@@ -94,7 +94,7 @@ variants:
         general-1: {present: true, tainted: false, cordoned: false}
       events: [ClusterAutoscalerCleanup]
   termination-times-out:
-    description: AWS ends the instance but the reply is lost. It is not asked again.
+    description: AWS terminates the instance but the reply is lost. It is not asked again.
     first: [{cloud: {writeTimesOut: {group: general}}}]
     timeline: [{wait: 10m}]
   termination-is-lost:
@@ -105,4 +105,4 @@ variants:
     description: A removal that AWS refuses is undone.
     first: [{cloud: {denyActions: {actions: ["autoscaling:TerminateInstanceInAutoScalingGroup"]}}}]
     timeline: [{wait: 3m}]
-    expect: {nodes: {general-2: {present: true, tainted: false, cordoned: false, reason: could not be ended}}}
+    expect: {nodes: {general-2: {present: true, tainted: false, cordoned: false, reason: could not be terminated}}}

@@ -2,7 +2,7 @@ version: 1
 name: zone-balance
 description: >
   With AZRebalance on, removing every idle node would leave two in one zone and none in the others,
-  and AWS would end a busy node to even them out. Plimsoll keeps the zones within one of each other.
+  and AWS would terminate a busy node to even them out. Plimsoll keeps the zones within one of each other.
 
 aws:
   zones: [eu-central-1a, eu-central-1b, eu-central-1c]
@@ -46,7 +46,7 @@ expect:
 
 variants:
   cost-is-reported:
-    expect: {groups: {general: {reason: "2 empty nodes stay only so that the cloud does not end a busy one to even out zones, at about $"}}}
+    expect: {groups: {general: {reason: "2 empty nodes stay only so that the cloud does not terminate a busy one to even out zones, at about $"}}}
   rebalancing-suspended:
     description: Without AZRebalance every idle node goes.
     aws: {groups: {general: {suspendedProcesses: [AZRebalance]}}}

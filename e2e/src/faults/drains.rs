@@ -74,7 +74,7 @@ pub(super) async fn killed_in_drain(site: &Site) -> Result<()> {
             let ended = site.ended() == [DRAINED];
             ensure!(
                 !(ended && is_occupied().await?),
-                "the node was ended while its pod was stopping"
+                "the node was terminated while its pod was stopping"
             );
             Ok(ended)
         },

@@ -127,7 +127,7 @@ pub(super) async fn stale_leader(site: &Site) -> Result<()> {
     leader.line.cut();
     site.nothing_is_bought_for(20).await?;
     leader.expect_logged(LOST_LEASE, 2)?;
-    leader.line.mend();
+    leader.line.fix();
     site.until_running("second", 1).await?;
     site.expect_purchases(&[2, 3])
 }

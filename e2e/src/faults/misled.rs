@@ -35,7 +35,7 @@ async fn label_node(site: &Site, value: &str) -> Result<()> {
 
 fn expect_none_ended(site: &Site) -> Result<()> {
     let ended = site.ended();
-    ensure!(ended.is_empty(), "it ended {ended:?}");
+    ensure!(ended.is_empty(), "it terminated {ended:?}");
     Ok(())
 }
 
@@ -74,7 +74,10 @@ pub(super) async fn stale_watch(site: &Site) -> Result<()> {
 
 pub(super) async fn foreign_group(site: &Site) -> Result<()> {
     let plimsoll = site.start_leader("only", &[SHORT_PROVISION_TIME]).await?;
-    throughout("nothing is ended", 35, async || Ok(site.ended().is_empty())).await?;
+    throughout("nothing is terminated", 35, async || {
+        Ok(site.ended().is_empty())
+    })
+    .await?;
     site.create_large_pod("web").await?;
     site.until_running("web", 1).await?;
     expect_none_ended(site)?;
@@ -135,7 +138,7 @@ pub(super) async fn wrong_clock(site: &Site) -> Result<()> {
         let pods = site.pods("web").await?;
         ensure!(
             !(ended && pods.iter().any(|pod| node_of(pod) == Some("general-2"))),
-            "the node was ended while its pod was stopping"
+            "the node was terminated while its pod was stopping"
         );
         Ok(ended)
     })

@@ -52,7 +52,7 @@ pub(super) async fn expired_watches(site: &mut Site) -> Result<()> {
     site.until_unschedulable("new", 2).await?;
     // A new API server remembers no history to resume from.
     site.plane.start_api_server().await?;
-    plimsoll.line.mend();
+    plimsoll.line.fix();
     site.until_purchases(&[2, 4]).await?;
     plimsoll.until_logged(API_BACK, 1).await?;
     ensure!(

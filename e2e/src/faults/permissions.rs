@@ -165,7 +165,7 @@ pub(super) async fn missing(site: &Site) -> Result<()> {
     plimsoll.until_it_complains_of("update nodes").await?;
     ensure!(
         site.ended().is_empty(),
-        "it ended a node that it could not taint"
+        "it terminated a node that it could not taint"
     );
 
     withhold(site, &whole, &withheld[1..2]).await?;

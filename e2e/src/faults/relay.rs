@@ -54,13 +54,13 @@ impl Relay {
         })
     }
 
-    /// Closes every connection, and new ones too until [`Self::mend`].
+    /// Closes every connection, and new ones too until [`Self::fix`].
     pub fn cut(&self) {
         self.is_cut.store(true, Ordering::SeqCst);
         let _ = self.open_connections.send(Fate::Closed);
     }
 
-    pub fn mend(&self) {
+    pub fn fix(&self) {
         self.is_cut.store(false, Ordering::SeqCst);
     }
 

@@ -40,7 +40,7 @@ impl Cloud {
         self.model().pools.clone()
     }
 
-    /// Sets the size and, in the same call, ends an instance.
+    /// Sets the size and, in the same call, terminates an instance.
     pub async fn resize(
         &self,
         id: &GroupId,

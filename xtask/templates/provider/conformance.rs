@@ -43,7 +43,7 @@ impl Rig for InMemory {
                 let newest = pool.instances.last().map_or("", |id| id.as_str());
                 pool.instances.insert(format!("{newest}i").as_str().into());
             }
-            // Left to choose, it ends the oldest.
+            // Left to choose, it terminates the oldest.
             while pool.instances.len() > pool.desired as usize {
                 pool.instances.pop_first();
             }

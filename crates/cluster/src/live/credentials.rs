@@ -163,7 +163,7 @@ pub(super) fn are_missing(error: &(dyn Error + 'static)) -> bool {
     cause::<AuthError>(error).is_some()
 }
 
-/// Whether one side would not accept the other's certificate, which a new kubeconfig may mend.
+/// Whether one side would not accept the other's certificate, which a new kubeconfig may fix.
 pub(super) fn failed_handshake(error: &(dyn Error + 'static)) -> bool {
     cause::<rustls::Error>(error).is_some()
 }

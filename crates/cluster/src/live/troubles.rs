@@ -100,7 +100,7 @@ impl Troubles {
                         "there are no credentials that the API server at {} accepts: {error}",
                         self.server
                     ),
-                    fix: "renew the token, certificate or kubeconfig, or mend the credential plugin; no restart is needed".into(),
+                    fix: "renew the token, certificate or kubeconfig, or fix the credential plugin; no restart is needed".into(),
                 };
                 crate::log_problem(&problem);
                 problem

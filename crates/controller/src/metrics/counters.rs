@@ -239,7 +239,7 @@ impl MetricsRecorder {
         );
         registry.register(
             UNSUFFIXED[0],
-            "Instances ended for never registering",
+            "Instances terminated for never registering",
             self.unregistered_removed.clone(),
         );
     }

@@ -218,7 +218,7 @@ fn replica(out: &mut Out<'_>, monitor: &Monitor, report: Option<&Report>) -> fmt
     });
     out.many(
         "plimsoll_problems",
-        "Things that an operator should mend",
+        "Things that an operator should fix",
         problems,
     )
 }
@@ -421,8 +421,8 @@ fn costs(out: &mut Out<'_>, costs: &Costs) -> fmt::Result {
         |it| it.saving,
     )?;
     let workloads = costs.reasons.iter().flat_map(|spending| {
-        let dearest = spending.workloads.iter().take(WORKLOADS_FOR_A_REASON);
-        dearest.map(|it| {
+        let costliest = spending.workloads.iter().take(WORKLOADS_FOR_A_REASON);
+        costliest.map(|it| {
             (
                 labels([("reason", spending.reason), ("workload", &it.workload)]),
                 it.hourly_cost,

@@ -35,7 +35,7 @@ async fn a_large_quiet_cluster_is_listed_at_ten_objects_a_second() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stale_watch_holds_removals_and_fails_health_until_it_delivers() {
-    // After one miss a restart is taken to have mended the watch. The second shows at 65 s.
+    // After one miss a restart is taken to have fixed the watch. The second shows at 65 s.
     let flags =
         "--scale-down-unneeded-time=90s --max-failing-time=2m --max-bulk-soft-taint-count=0";
     let bench = Bench::start(flags, vec![group("g", 1)]);

@@ -28,9 +28,15 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     account::{Account, LaunchSource, Offer, node_name},
     check::SpecError,
-    group::*,
-    launch::*,
-    node::*,
+    group::{
+        CapacityUnit, GroupSpec, InitialInstance, ManagedNodeGroup, MixedInstancesPolicy, Override,
+        Process, TerminationPolicy, WarmPoolSpec,
+    },
+    launch::{
+        Architecture, Bounds, DiskSpec, ImageSpec, InstanceRequirements, InstanceTypeSpec,
+        LaunchSpec, Platform, TemplateRef, Versions,
+    },
+    node::{CsiSpec, LateFacts, NodeSpec, StartupTaint, Taint, TaintEffect},
     text::Text,
 };
 use crate::GoDuration;

@@ -159,7 +159,7 @@ impl World {
             .find(|instance| instance.id() == id)
     }
 
-    /// A group at rest can have a surplus only by overshooting. If AWS now ends an instance for it,
+    /// A group at rest can have a surplus only by overshooting. If AWS now terminates an instance for it,
     /// that is the doing of whoever stirred the group.
     fn stir(&mut self, group: GroupId, by: Writer) {
         let group = &mut self.groups[group];

@@ -174,7 +174,7 @@ impl World {
         self.replace(group, &victim, &thin, Chooser::Rebalance, overlap)
     }
 
-    /// Launches first, and ends the old instance `overlap` later. False if the launch failed.
+    /// Launches first, and terminates the old instance `overlap` later. False if the launch failed.
     pub(super) fn replace(
         &mut self,
         group: GroupId,

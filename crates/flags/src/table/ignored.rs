@@ -52,7 +52,7 @@ pub(super) const UNSUPPORTED: &[Flag] = &[
     unsupported("scheduler-config-file", Text, "", "Scheduling is simulated with kube-scheduler's default filters."),
 ];
 
-const TUNING: &str = "Tunes Cluster Autoscaler's insides.";
+const TUNING: &str = "Tunes Cluster Autoscaler's internals.";
 const ALL_AT_ONCE: &str = "One decision always grows as many groups as it needs.";
 const OTHER_CLOUD: &str = "For other clouds.";
 const TARGET: &str =

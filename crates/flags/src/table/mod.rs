@@ -27,7 +27,7 @@ type Apply = fn(&mut Config, &str) -> Checked;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Class {
     Honoured(Apply),
-    /// It tunes Cluster Autoscaler's insides or another cloud.
+    /// It tunes Cluster Autoscaler's internals or another cloud.
     Harmless,
     /// It asks for something that Plimsoll does not do.
     Unsupported,

@@ -174,13 +174,13 @@ pub(super) const DRAINING: &[Flag] = &[
         "Evict the DaemonSet pods of a drained node, after the others have gone.",
         |c, v| set(&mut c.planner.shrink.evict_daemons_when_occupied, v)),
     honoured("node-deletion-delay-timeout", Duration, "2m",
-        "The longest that a `delay-deletion` annotation holds a drained node.",
+        "The longest that a `delay-deletion.cluster-autoscaler.kubernetes.io/` annotation holds a drained node.",
         |c, v| set(&mut c.planner.shrink.deletion_delay_timeout, v)),
     honoured("exclude-from-load-balancers", Bool, "true",
         "Label a node that is being removed so that load balancers drop it.",
         |c, v| set(&mut c.planner.shrink.exclude_from_load_balancers, v)).own(),
     honoured("load-balancer-drain-time", Duration, "0s",
-        "The least time from then until its instance is ended.",
+        "The least time from then until its instance is terminated.",
         |c, v| set(&mut c.planner.shrink.load_balancer_drain_time, v)).own(),
 ];
 

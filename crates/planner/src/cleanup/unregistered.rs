@@ -251,6 +251,6 @@ fn never_joined() -> Problem {
         severity: Severity::Error,
         code: "group-never-joined",
         message: "none of its instances has ever had a node here, so it may be another cluster's; those that Plimsoll did not ask for are left running".into(),
-        fix: "if it is another cluster's, narrow --node-group-auto-discovery; if it is this one's, mend its launch template and replace the instances, or pass --force-delete-unregistered-nodes".into(),
+        fix: "if it is another cluster's, narrow --node-group-auto-discovery; if it is this one's, fix its launch template and replace the instances, or pass --force-delete-unregistered-nodes".into(),
     }
 }

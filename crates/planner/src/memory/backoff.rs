@@ -64,7 +64,7 @@ impl Backoffs {
         });
     }
 
-    /// A new launch configuration is someone's attempt to mend things, and gets a fresh start.
+    /// A new launch configuration is someone's attempt to fix things, and gets a fresh start.
     pub fn expire(&mut self, launch: &LaunchId, health: &HealthSettings, now: Time) {
         self.0.retain(|backoff| {
             backoff.launch == *launch

@@ -49,7 +49,7 @@ pub(crate) struct ScaleDown {
     deletion_costs: DeletionCosts,
     scanned: Option<Time>,
     kept: Arc<KeepReasons>,
-    /// What the last scan found for the operator to mend.
+    /// What the last scan found for the operator to fix.
     problems: Vec<(GroupId, Problem)>,
 }
 

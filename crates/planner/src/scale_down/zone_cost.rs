@@ -34,7 +34,7 @@ pub(super) fn problems(view: View<'_, '_>, scan: &Scan<'_, '_>) -> Vec<(GroupId,
             severity: Severity::Warning,
             code: "zone-balance-keeps-nodes",
             message: format!(
-                "{nodes} only so that the cloud does not end a busy one to even out zones{}",
+                "{nodes} only so that the cloud does not terminate a busy one to even out zones{}",
                 cost.unwrap_or_default()
             ),
             fix: "suspend zone rebalancing (AZRebalance) in the group, or use one group for each zone".into(),

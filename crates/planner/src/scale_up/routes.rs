@@ -39,7 +39,7 @@ pub(super) enum Means {
 impl Rank {
     pub fn note(self) -> &'static str {
         match (self.means, self.failed) {
-            (Means::Guess, _) => "; one node, as only a guess or an old lesson is in the way",
+            (Means::Guess, _) => "; one node, as only a guess or an old observation is in the way",
             (Means::TypeGamble, _) => {
                 "; only some of its instance types fit, and the cloud chooses"
             }

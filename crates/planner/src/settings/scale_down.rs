@@ -69,7 +69,7 @@ pub struct ShrinkSettings {
 
     /// `--exclude-from-load-balancers`: label a node so that load balancers drop it before it ends.
     pub exclude_from_load_balancers: bool,
-    /// `--load-balancer-drain-time`: the least time from tainting a node to ending it.
+    /// `--load-balancer-drain-time`: the least time from tainting a node to terminating it.
     pub load_balancer_drain_time: Duration,
     /// `--honor-scale-in-protection`: keep instances that are protected from scale-in.
     pub honor_protection: bool,

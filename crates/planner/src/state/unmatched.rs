@@ -151,9 +151,9 @@ fn unmatched_node(node: &Name) -> Problem {
         severity: Severity::Error,
         code: "unmatched-node",
         message: format!(
-            "instances without a node are not ended, as one may be the node {node}, whose provider ID is missing, wrong or not its alone"
+            "instances without a node are not terminated, as one may be the node {node}, whose provider ID is missing, wrong or not its alone"
         ),
-        fix: "have the kubelet or the cloud controller manager set spec.providerID, or end the instances yourself".into(),
+        fix: "have the kubelet or the cloud controller manager set spec.providerID, or terminate the instances yourself".into(),
     }
 }
 
@@ -162,7 +162,7 @@ fn deleted_node(node: &Name) -> Problem {
         severity: Severity::Warning,
         code: "pods-without-node",
         message: format!(
-            "instances without a node are not ended, as one may still run the pods of the deleted node {node}"
+            "instances without a node are not terminated, as one may still run the pods of the deleted node {node}"
         ),
         fix: "delete those pods, or wait for Kubernetes to collect them".into(),
     }

@@ -229,7 +229,7 @@ impl<'a> Samples<'a> {
                 .filter_map(|birth| self.amount(birth, resource))
                 .collect();
             // One node with a failed device does not speak for the rest, but the newest can show
-            // that a fault has been mended.
+            // that a fault has been fixed.
             let newest = (recent.last())
                 .filter(|birth| birth.watched.is_some() || !expected)
                 .and_then(|birth| self.amount(birth, resource));

@@ -1,4 +1,4 @@
-//! Launches into named zones, in a group whose zones the cloud keeps level by ending instances.
+//! Launches into named zones, in a group whose zones the cloud keeps level by terminating instances.
 //!
 //! Any write can be the last: the next may fail, or the leader may die. So each leaves the zones level.
 

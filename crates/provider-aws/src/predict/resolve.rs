@@ -108,12 +108,12 @@ impl<'a> Resolved<'a> {
             {
                 // Prices differ by region and by day, and an instance shows what AWS does launch.
                 let running = running_types(asg);
-                let too_dear: BTreeSet<_> = (known.iter())
+                let too_expensive: BTreeSet<_> = (known.iter())
                     .filter(|kind| !protection.admits(kind))
                     .map(|kind| kind.name.as_str())
                     .collect();
                 names.retain(|name| {
-                    !too_dear.contains(name.as_ref()) || running.contains(name.as_ref())
+                    !too_expensive.contains(name.as_ref()) || running.contains(name.as_ref())
                 });
             }
         }

@@ -267,7 +267,7 @@ fn has_overshot(group: &Group) -> bool {
     surplus > 0 && group.active().any(|instance| instance.weight > surplus)
 }
 
-/// The size that its instances fill. At any less, the next change lets AWS end a light one.
+/// The size that its instances fill. At any less, the next change lets AWS terminate a light one.
 fn level(group: &Group) -> Result<u32, WriteError> {
     let filled =
         Some(group.desired.saturating_add(surplus(group))).filter(|filled| *filled <= group.max);

@@ -18,7 +18,7 @@ const REACTION: Duration = Duration::from_secs(60);
 /// The same while no launch has failed, as AWS may then be merely slow.
 const SLOW_LAUNCH: Duration = Duration::from_mins(5);
 
-/// How to end an instance so that AWS finds no surplus to end others for.
+/// How to terminate an instance so that AWS finds no surplus to end others for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum TerminationMode {
     KeepSize,

@@ -1,7 +1,7 @@
 //! Taking back demand that no instance fills.
 //!
 //! A launch can land between the read and the write. The group is then above its desired capacity
-//! and AWS ends an instance of its own choosing, so every busy one must be out of its reach.
+//! and AWS terminates an instance of its own choosing, so every busy one must be out of its reach.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -102,10 +102,14 @@ impl Writer<'_> {
             return Ok(Vec::new());
         }
         if !group.conditions.shields_withdrawal {
-            return refuse("AWS could end a busy instance, as not all are protected from scale-in");
+            return refuse(
+                "AWS could terminate a busy instance, as not all are protected from scale-in",
+            );
         }
         if group.conditions.terminations_suspended {
-            return refuse("AWS could end a busy instance when its Terminate process is resumed");
+            return refuse(
+                "AWS could terminate a busy instance when its Terminate process is resumed",
+            );
         }
         if exposed
             .iter()

@@ -68,7 +68,7 @@ pub fn template() -> Value {
 }
 
 impl World {
-    /// Left to choose, it ends the oldest instances.
+    /// Left to choose, it terminates the oldest instances.
     pub fn settle(&mut self) {
         for pool in self.pools.values_mut() {
             pool.instances.retain(|it| it.1 != State::Deleting);

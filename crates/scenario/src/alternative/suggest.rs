@@ -108,7 +108,7 @@ fn settings(scenario: &Scenario, config: &Config) -> Vec<(Lever, Vec<String>)> {
     changes
 }
 
-/// Groups like the dearest, a size larger and a size smaller, unless some group has that type.
+/// Groups like the most expensive, a size larger and a size smaller, unless some group has that type.
 fn other_sizes(account: &Account, run: &Measured) -> Vec<String> {
     let types = |group| {
         account
@@ -117,9 +117,9 @@ fn other_sizes(account: &Account, run: &Measured) -> Vec<String> {
             .map(|offer| offer.instance_type)
     };
     let in_use: BTreeSet<_> = account.groups.values().flat_map(types).collect();
-    let dearest = (run.cost_by_group.iter()).max_by(|a, b| a.1.total_cmp(b.1));
+    let costliest = (run.cost_by_group.iter()).max_by(|a, b| a.1.total_cmp(b.1));
     let model =
-        dearest.and_then(|(name, _)| Some((name, types(account.groups.get(name)?).next()?)));
+        costliest.and_then(|(name, _)| Some((name, types(account.groups.get(name)?).next()?)));
     let Some((group, (family, size))) = model
         .as_ref()
         .and_then(|(name, it)| Some((name, it.split_once('.')?)))

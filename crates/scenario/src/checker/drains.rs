@@ -99,7 +99,7 @@ impl Drains {
             }) => {
                 let twin = format!("{node}-twin");
                 let pod = context.work_on(node).chain(context.work_on(&twin)).next()?;
-                Some(format!("it ended {node} without evicting {}", pod.key))
+                Some(format!("it terminated {node} without evicting {}", pod.key))
             }
             _ => None,
         };

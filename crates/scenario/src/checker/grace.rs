@@ -1,4 +1,4 @@
-//! A pod gets its grace period, up to the cap that the flags set, before its node is ended.
+//! A pod gets its grace period, up to the cap that the flags set, before its node is terminated.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -88,7 +88,7 @@ impl Grace {
             if let Some(left) = left.filter(|left| *left > ROUNDING) {
                 let (key, left) = (&pod.key, GoDuration(left));
                 let message =
-                    format!("it ended {node} while {key} had {left} of its grace period left");
+                    format!("it terminated {node} while {key} had {left} of its grace period left");
                 self.cut_short.insert(key.clone(), (context.now, message));
             }
         }

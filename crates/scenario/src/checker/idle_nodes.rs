@@ -22,7 +22,7 @@ const AWAITED: Duration = Duration::from_mins(25);
 #[derive(Default)]
 pub(super) struct IdleNodes {
     nodes: BTreeMap<Name, Idle>,
-    /// When Plimsoll last ended an instance or evicted a pod. Removals wait for one another.
+    /// When Plimsoll last terminated an instance or evicted a pod. Removals wait for one another.
     progressed: Time,
 }
 

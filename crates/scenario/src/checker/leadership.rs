@@ -1,5 +1,5 @@
 //! It changes nothing without the lease, before its watches have synced, or in a dry run. Before
-//! ending a node it taints it, waits, and lists its pods afresh.
+//! terminating a node it taints it, waits, and lists its pods afresh.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -52,7 +52,7 @@ impl Leadership {
                 node,
                 chosen_by: Chooser::Client { .. },
                 ..
-            }) => unentitled(&format!("ended {node}"), in_flight(context), context)
+            }) => unentitled(&format!("terminated {node}"), in_flight(context), context)
                 .or_else(|| self.hasty(node, context)),
             _ => None,
         };
@@ -85,7 +85,7 @@ impl Leadership {
     fn hasty(&self, node: &str, context: &Context<'_>) -> Option<String> {
         let node = &context.known_node(node)?.name;
         let Some(tainted) = self.tainted.get(node) else {
-            return Some(format!("it ended {node} without tainting it"));
+            return Some(format!("it terminated {node} without tainting it"));
         };
         // A taint's value tells its time only to the second.
         let allowance = if context.sees_inside {
@@ -102,12 +102,12 @@ impl Leadership {
                 .saturating_sub(allowance);
         if context.now < due {
             return Some(format!(
-                "it ended {node} only {} after tainting it",
+                "it terminated {node} only {} after tainting it",
                 GoDuration(context.since(*tainted))
             ));
         }
         let looked =
             !context.sees_inside || self.listed.get(node).is_some_and(|listed| *listed >= due);
-        (!looked).then(|| format!("it ended {node} without listing its pods after the wait"))
+        (!looked).then(|| format!("it terminated {node} without listing its pods after the wait"))
     }
 }

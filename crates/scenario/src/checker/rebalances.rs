@@ -61,7 +61,7 @@ impl Invariant for Rebalances {
                     blame(tipped, group, node, context, findings);
                 }
                 let how = matches!(chosen_by, Chooser::Client { decrement: true })
-                    .then(|| format!("it ended {node}"));
+                    .then(|| format!("it terminated {node}"));
                 let weight = -i64::from(instance.weight);
                 self.shift(group, &instance.zone, weight, how, context);
             }
@@ -125,7 +125,7 @@ fn blame(tipped: &Tipped, group: &str, node: &str, context: &Context<'_>, findin
         (Some(_), Some(fault)) => findings.excuse_termination(fault),
         (Some(pod), None) => {
             let message = format!(
-                "{}, which left the zones of {group} uneven, and AZRebalance ended {node}, which was running {}",
+                "{}, which left the zones of {group} uneven, and AZRebalance terminated {node}, which was running {}",
                 tipped.how, pod.key
             );
             findings.accuse(context.now, (Promise::NoBusyVictim, message));

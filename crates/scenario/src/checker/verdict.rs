@@ -30,7 +30,7 @@ impl fmt::Display for Promise {
             Self::TroubleStaysInItsGroup => "one group's trouble stays in that group",
             Self::EveryWaitHasAReason => "every wait has a reason",
             Self::ActsOnlyWhenEntitled => {
-                "it acts only when entitled to, and looks before ending a node"
+                "it acts only when entitled to, and looks before terminating a node"
             }
         })
     }

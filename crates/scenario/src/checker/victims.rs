@@ -77,7 +77,7 @@ impl Victims {
                     return None;
                 }
                 Some(format!(
-                    "it lowered {group}, and AWS chose to end {node}, which was running {}",
+                    "it lowered {group}, and AWS chose to terminate {node}, which was running {}",
                     pod.key
                 ))
             }

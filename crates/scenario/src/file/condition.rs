@@ -32,7 +32,7 @@ sparse! {
         total: Totals,
         /// Each is part of `Reason: message` of some Kubernetes Event.
         events: Vec<String>,
-        /// Plimsoll has not resized a group, ended an instance or evicted a pod for this long.
+        /// Plimsoll has not resized a group, terminated an instance or evicted a pod for this long.
         quiet_for: Option<GoDuration>,
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Scene {
     /// The last Event by which Plimsoll explained a pod.
     pub explained: BTreeMap<ObjectKey, String>,
     pub report: Option<Arc<Report>>,
-    /// When Plimsoll last resized a group, ended an instance or evicted a pod.
+    /// When Plimsoll last resized a group, terminated an instance or evicted a pod.
     pub last_acted: Time,
     /// Rises with every change to the cluster or to a group.
     pub changes: usize,

@@ -253,9 +253,9 @@ fn in_cloud(fact: &Fact) -> Option<Happening> {
                 Chooser::SpotInterruption => "to take back Spot capacity",
                 Chooser::Refresh | Chooser::ManagedUpdate => "to update the group",
             };
-            to_one(Actor::Aws, format!("ending {why}"), node)
+            to_one(Actor::Aws, format!("terminating {why}"), node)
         }
-        Fact::TerminatedAgain { node, .. } => to_one(Actor::Aws, "asked again to end", node),
+        Fact::TerminatedAgain { node, .. } => to_one(Actor::Aws, "asked again to terminate", node),
         Fact::Call { .. } | Fact::DesiredRead { .. } | Fact::Terminated { .. } => None,
     }
 }

@@ -54,7 +54,7 @@ fn shrinking_by_number_lets_the_cloud_choose() {
     assert_broke(
         &run,
         Promise::NoBusyVictim,
-        "AWS chose to end general-1, which was running default/database",
+        "AWS chose to terminate general-1, which was running default/database",
     );
 }
 

@@ -59,7 +59,7 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Empty nodes stay so that AZRebalance does not end busy ones.
+          summary: Empty nodes stay so that AZRebalance does not terminate busy ones.
           description: "`plimsoll doctor` names the group and the cost. Suspend AZRebalance there."
       - alert: PlimsollReplacementHeld
         expr: plimsoll_problems{code="replacement-held"} > 0

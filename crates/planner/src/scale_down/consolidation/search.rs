@@ -108,7 +108,7 @@ impl<'m, 'a> Search<'m, 'a> {
         }
     }
 
-    /// Looks on from `cursor` for the option that saves most, among the nodes that are dearest for
+    /// Looks on from `cursor` for the option that saves most, among the nodes that are most expensive for
     /// the work they do. The cursor is back at the start once a sweep has ended with nothing.
     pub fn best(
         &mut self,

@@ -294,7 +294,7 @@ impl DueNodes {
         }
     }
 
-    /// One for each group in which replacement has stopped for something that waiting may not mend.
+    /// One for each group in which replacement has stopped for something that waiting may not fix.
     pub fn problems(&self) -> Vec<(GroupId, Problem)> {
         let mut problems = BTreeMap::new();
         for status in self.nodes.values() {

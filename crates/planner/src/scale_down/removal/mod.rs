@@ -241,7 +241,7 @@ impl Removals {
                 )
                 .is_ok()
             });
-            // Until reads can be trusted, the last leader may have ended the instance.
+            // Until reads can be trusted, the last leader may have terminated the instance.
             if !resumed && scan.writes.is_settled(managed.group_index) {
                 self.clean_up(ctx, scan.out, node);
             }

@@ -166,7 +166,7 @@ impl NodeRemoval {
         !self.expected.is_empty() && matches!(self.step, Step::Tainting(_) | Step::Draining(_))
     }
 
-    /// Whether the cloud may have been told to end the instance.
+    /// Whether the cloud may have been told to terminate the instance.
     pub fn is_committed(&self) -> bool {
         matches!(
             self.step,
@@ -463,7 +463,7 @@ fn after_termination(outcome: &Outcome, since: Time, now: Time) -> Step {
         Outcome::Resized(_) | Outcome::Done => Step::Ended { at: now },
         Outcome::WriteFailed(WriteError::Unknown(_)) => Step::Unsure { since: now },
         Outcome::WriteFailed(WriteError::Refused(why)) => Step::Halted(Halt::Failed(format!(
-            "its instance could not be ended: {why}"
+            "its instance could not be terminated: {why}"
         ))),
         Outcome::Occupied(pod) => Step::Halted(Halt::Needed(format!("pod {pod} arrived"))),
         _ => Step::Ending {
