@@ -195,6 +195,32 @@ mod tests {
     use super::*;
 
     #[test]
+    fn outdated_nodes_have_a_table_of_their_own() {
+        let report = Report::default();
+        let page = StatusPage {
+            now: Time::default(),
+            role: "leader",
+            unhealthy: None,
+            report: Some(&report),
+            problems: Vec::new(),
+            history: Vec::new(),
+            decisions: Vec::new(),
+        };
+        let mut page = FullStatus::new(&page);
+        assert!(!page.html().contains("due for replacement"));
+        let replacements = [Replacement {
+            group: "workers".into(),
+            cause: plimsoll_model::ReplacementCause::Outdated,
+            nodes: vec!["n1".into(), "n2".into()],
+            state: "not being replaced".into(),
+            fix: None,
+        }];
+        page.replacements = &replacements;
+        let row = "<td>workers</td><td>n1, n2</td><td>outdated</td><td>not being replaced</td>";
+        assert!(page.html().contains(row), "{}", page.html());
+    }
+
+    #[test]
     fn names_and_messages_stay_text() {
         let hostile = r#"<script>alert("x")</script>"#;
         let page = StatusPage {
