@@ -1,6 +1,9 @@
 //! `plimsoll simulate`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use plimsoll_inspect::page::{self, Point, Story};
 use plimsoll_model::Time;
@@ -44,6 +47,9 @@ pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
     for warning in plimsoll_flags::parse(flags).map_err(Error::usage)?.warnings {
         output::warn(warning);
     }
+    if let Some(report) = &args.report {
+        keep_scenarios(&args.files, report)?;
+    }
     let mut runs = Vec::new();
     for mut scenario in args.scenarios()? {
         scenario.seed = args.seed.unwrap_or(scenario.seed);
@@ -73,6 +79,18 @@ pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// Refuses a report that would take the place of one of the files.
+pub fn keep_scenarios(files: &[PathBuf], report: &Path) -> Result<(), Error> {
+    let is_report = |file: &PathBuf| file.canonicalize().ok() == report.canonicalize().ok();
+    match report.exists() && files.iter().any(is_report) {
+        true => Err(Error::Usage(format!(
+            "--report would overwrite the scenario {}",
+            report.display()
+        ))),
+        false => Ok(()),
+    }
 }
 
 fn story(run: &Run) -> Story<'_> {

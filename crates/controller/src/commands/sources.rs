@@ -7,7 +7,7 @@ use plimsoll_cluster::{Change, Store, convert, live::Connection};
 use plimsoll_flags::Config;
 use plimsoll_input::InputError;
 use plimsoll_inspect::Situation;
-use plimsoll_model::{Cluster, ClusterDetails, PastDecision, Problem, keys};
+use plimsoll_model::{Cluster, ClusterDetails, OwnerKind, PastDecision, Problem, Severity, keys};
 use plimsoll_planner::{Inputs, Planner};
 use plimsoll_provider::{Clock, Provider, Scope};
 
@@ -400,6 +400,23 @@ impl OpenSources<'_> {
                 .map(|problem| &problem.message),
         ) {
             output::warn(warning);
+        }
+        for group in self.provider.groups() {
+            // Its nodes would pass for those of no group.
+            let errors = (group.problems.iter()).filter(|it| it.severity == Severity::Error);
+            for problem in errors.filter(|_| group.instances.is_empty()) {
+                output::warn(format_args!("group {}: {}", group.id, problem.message));
+            }
+        }
+        let cluster = &snapshot.cluster;
+        let mut owners = cluster
+            .pods
+            .values()
+            .filter_map(|it| it.policy.owner.as_ref());
+        if cluster.controllers.is_empty() && owners.any(|it| it.kind == OwnerKind::ReplicaSet) {
+            output::warn(
+                "there are pods of ReplicaSets but no ReplicaSet, so they seem orphaned; a dump needs those too",
+            );
         }
         Ok(snapshot)
     }

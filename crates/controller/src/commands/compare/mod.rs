@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, process::Exit
 use plimsoll_inspect::{Comparison, Outcome, page};
 use plimsoll_scenario::{Lever, Measured, Scenario};
 
-use super::simulate::{example_names, only_variant};
+use super::simulate::{example_names, keep_scenarios, only_variant};
 use crate::{
     error::Error,
     output::{self, Format},
@@ -59,14 +59,7 @@ pub fn run(args: &Args, flags: &[String]) -> Result<ExitCode, Error> {
     let sets = args.sets(&scenario)?;
     // Better now than after minutes of playing.
     if let Some(path) = &args.report {
-        if args.file.as_ref().is_some_and(|file| {
-            file.canonicalize().ok() == path.canonicalize().ok() && path.exists()
-        }) {
-            return Err(Error::Usage(format!(
-                "--report would overwrite the scenario {}",
-                path.display()
-            )));
-        }
+        keep_scenarios(args.file.as_slice(), path)?;
         let opened = std::fs::File::options()
             .append(true)
             .create(true)
@@ -102,7 +95,11 @@ impl Args {
                 (self.example.as_deref().and_then(plimsoll_scenario::example)).unwrap_or_default()
             }
         };
-        let form = only_variant(forms, &self.variant)?.pop();
+        let form = match self.variant.as_str() {
+            // Its name may have a slash of its own.
+            "main" => forms.into_iter().next(),
+            variant => only_variant(forms, variant)?.pop(),
+        };
         let mut scenario = (form.ok_or("there is nothing to play".into()))
             .and_then(|form| form.with_changes(flags))
             .map_err(Error::Usage)?;
