@@ -1,10 +1,11 @@
 //! What the watches report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_model::{
-    Budget, Claim, Controller, CsiDriver, DaemonSet, Labels, Node, ObjectKey, Pod, Problem,
-    Severity, StorageClass, Volume,
+    Budget, CapacityBuffer, Claim, ClaimSpec, Controller, CsiDriver, DaemonSet, DeviceClass,
+    Interned, Labels, Name, Node, ObjectKey, Pod, PodDetails, PodTemplate, Problem,
+    ProvisioningRequest, ResourceClaim, ResourceSlice, Severity, StorageClass, Volume,
 };
 
 use crate::Kind;
@@ -35,6 +36,10 @@ pub enum Change {
     Resumed(Source),
     /// The source may not be listed or watched.
     Forbidden(Source),
+    /// The API server does not have the source's kind.
+    Unserved(Source),
+    /// The API server's minor version, as in 1.34.
+    ServerVersion(u32),
 }
 
 impl Change {
@@ -72,6 +77,19 @@ pub enum Object {
         controller: Controller,
         prefers_zone_spread: bool,
     },
+    /// A pod that has details. It too comes only from the `detailed_*` converters, as does the next.
+    DetailedPod(Box<Pod>, Box<PodDetails>),
+    /// A node, and the features that it declares.
+    DetailedNode(Box<Node>, Interned<BTreeSet<Name>>),
+    /// Whether it has `preventPodSchedulingIfMissing`.
+    CsiDriver(bool),
+    ResourceSlice(ResourceSlice),
+    ResourceClaim(ResourceClaim),
+    DeviceClass(DeviceClass),
+    ResourceClaimTemplate(Interned<ClaimSpec>),
+    PodTemplate(Box<PodTemplate>),
+    ProvisioningRequest(Box<ProvisioningRequest>),
+    CapacityBuffer(Box<CapacityBuffer>),
 }
 
 /// What one watch covers.
@@ -94,6 +112,9 @@ impl Source {
         let kind = self.kind();
         let what = match self {
             Self::ConfigMap(key) => format!("configmaps in {}", key.namespace),
+            Self::All(_) if kind.is_for_devices() => {
+                "resourceslices, resourceclaims and deviceclasses of resource.k8s.io".into()
+            }
             Self::All(_) if kind.group().is_empty() => kind.resource().into(),
             Self::All(_) => format!("{}.{}", kind.resource(), kind.group()),
         };
@@ -103,6 +124,17 @@ impl Source {
                 Severity::Warning,
                 "pod affinity that selects namespaces by label cannot be judged".into(),
             ),
+            Self::All(_) if kind.is_for_devices() => (
+                Severity::Warning,
+                "no node is added or drained for a pod with a resource claim".into(),
+            ),
+            Self::All(Kind::CsiDriver) => (
+                Severity::Warning,
+                "preventPodSchedulingIfMissing is not seen".into(),
+            ),
+            Self::All(_) if !kind.is_required() => {
+                (Severity::Warning, "they are taken to be absent".into())
+            }
             Self::All(_) => (Severity::Error, "nothing is scaled".into()),
         };
         Problem {

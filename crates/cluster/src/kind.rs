@@ -4,6 +4,9 @@ use std::fmt;
 
 use plimsoll_model::OwnerKind;
 
+const DRA: &str = "resource.k8s.io";
+const AUTOSCALING: &str = "autoscaling.x-k8s.io";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Kind {
@@ -21,10 +24,18 @@ pub enum Kind {
     Budget,
     Pod,
     ConfigMap,
+    CsiDriver,
+    ResourceSlice,
+    ResourceClaim,
+    DeviceClass,
+    ResourceClaimTemplate,
+    PodTemplate,
+    ProvisioningRequest,
+    CapacityBuffer,
 }
 
 impl Kind {
-    /// The kinds of which every object is watched: all but ConfigMaps.
+    /// The kinds that every cluster has, and of which every object is watched.
     pub const WATCHED: [Self; 13] = [
         Self::Namespace,
         Self::Node,
@@ -39,6 +50,22 @@ impl Kind {
         Self::Job,
         Self::Budget,
         Self::Pod,
+    ];
+
+    /// The kinds that are watched too, where they are served and may be read.
+    pub const OPTIONAL: &[Self] = &[
+        Self::CsiDriver,
+        Self::ResourceSlice,
+        Self::ResourceClaim,
+        Self::DeviceClass,
+    ];
+
+    /// The kinds that are watched only if a flag asks for them.
+    pub const ON_REQUEST: &[Self] = &[
+        Self::ResourceClaimTemplate,
+        Self::PodTemplate,
+        Self::ProvisioningRequest,
+        Self::CapacityBuffer,
     ];
 
     /// The API group, the `kind` and the resource.
@@ -58,6 +85,16 @@ impl Kind {
             Self::Budget => ("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
             Self::Pod => ("", "Pod", "pods"),
             Self::ConfigMap => ("", "ConfigMap", "configmaps"),
+            Self::CsiDriver => ("storage.k8s.io", "CSIDriver", "csidrivers"),
+            Self::ResourceSlice => (DRA, "ResourceSlice", "resourceslices"),
+            Self::ResourceClaim => (DRA, "ResourceClaim", "resourceclaims"),
+            Self::DeviceClass => (DRA, "DeviceClass", "deviceclasses"),
+            Self::ResourceClaimTemplate => (DRA, "ResourceClaimTemplate", "resourceclaimtemplates"),
+            Self::PodTemplate => ("", "PodTemplate", "podtemplates"),
+            Self::ProvisioningRequest => {
+                (AUTOSCALING, "ProvisioningRequest", "provisioningrequests")
+            }
+            Self::CapacityBuffer => (AUTOSCALING, "CapacityBuffer", "capacitybuffers"),
         }
     }
 
@@ -68,12 +105,35 @@ impl Kind {
         Self::WATCHED
             .into_iter()
             .chain([Self::ConfigMap])
+            .chain(Self::OPTIONAL.iter().chain(Self::ON_REQUEST).copied())
             .find(|kind| kind.name() == name && group.is_none_or(|group| group == kind.group()))
     }
 
     /// Its API group; empty for the core group.
     pub const fn group(self) -> &'static str {
         self.names().0
+    }
+
+    /// The path of its API group, in the version that is read.
+    pub(crate) fn api_path(self) -> String {
+        match (self, self.group()) {
+            (_, "") => "/api/v1".into(),
+            (Self::CapacityBuffer, group) => format!("/apis/{group}/v1beta1"),
+            (_, group) => format!("/apis/{group}/v1"),
+        }
+    }
+
+    /// Whether a cluster may not have it: it is a custom resource, or newer than Kubernetes 1.30.
+    pub(crate) fn may_be_unserved(self) -> bool {
+        [DRA, AUTOSCALING].contains(&self.group())
+    }
+
+    /// Whether it is one of the three without which no resource claim can be judged.
+    pub(crate) const fn is_for_devices(self) -> bool {
+        matches!(
+            self,
+            Self::ResourceSlice | Self::ResourceClaim | Self::DeviceClass
+        )
     }
 
     /// As an object's `kind` spells it.
@@ -89,13 +149,34 @@ impl Kind {
     pub const fn is_namespaced(self) -> bool {
         !matches!(
             self,
-            Self::Namespace | Self::Node | Self::CsiNode | Self::StorageClass | Self::Volume
+            Self::Namespace
+                | Self::Node
+                | Self::CsiNode
+                | Self::StorageClass
+                | Self::Volume
+                | Self::CsiDriver
+                | Self::ResourceSlice
+                | Self::DeviceClass
         )
     }
 
     /// Whether no decision is safe without it. Every Cluster Autoscaler role grants these.
     pub const fn is_required(self) -> bool {
-        !matches!(self, Self::Namespace | Self::ConfigMap)
+        matches!(
+            self,
+            Self::Node
+                | Self::CsiNode
+                | Self::StorageClass
+                | Self::Volume
+                | Self::Claim
+                | Self::Budget
+                | Self::Pod
+                | Self::DaemonSet
+                | Self::ReplicaSet
+                | Self::ReplicationController
+                | Self::StatefulSet
+                | Self::Job
+        )
     }
 
     /// What a pod calls an owner of this kind.

@@ -4,6 +4,7 @@
 //! [`ClusterApi`] and [`Leadership`]. [`live`] puts a real API server behind all three.
 
 mod change;
+mod conditions;
 pub mod convert;
 mod edit;
 mod kind;

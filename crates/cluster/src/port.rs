@@ -8,7 +8,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Problem, Time, Uid};
+use plimsoll_model::{
+    Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Problem, RequestUpdate, Time, Uid,
+};
 use tokio::sync::watch;
 
 use crate::Kind;
@@ -56,6 +58,13 @@ pub trait ClusterApi: Send + Sync {
     /// Every Node, read afresh and past any cache. With `None`, the watch's word has to do.
     async fn nodes(&self) -> Result<Option<Vec<Node>>, ApiError> {
         Ok(None)
+    }
+
+    /// Sets the conditions of exactly this ProvisioningRequest, or deletes it.
+    async fn update_request(&self, _update: &RequestUpdate) -> Result<(), ApiError> {
+        Err(ApiError::Failed(
+            "this cluster has no ProvisioningRequests".into(),
+        ))
     }
 
     /// Never blocks. Repeats and floods are dropped.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use plimsoll_model::{
-    Cluster, ClusterDetails, Name, ObjectKey, Owner, Placement, Pod, Problem, Severity, keys,
+    Cluster, ClusterDetails, Name, ObjectKey, Owner, Placement, Pod, PodDetails, Problem, Severity,
+    keys,
 };
 
 use crate::{Change, Kind, Object, Source};
@@ -33,6 +34,7 @@ enum Progress {
     Listed,
     Behind,
     Forbidden,
+    Unserved,
 }
 
 #[derive(Debug, Default)]
@@ -69,22 +71,43 @@ impl Store {
                 .all(|(source, progress)| match progress {
                     Progress::FirstList => false,
                     Progress::Listed => true,
-                    Progress::Behind | Progress::Forbidden => !source.kind().is_required(),
+                    Progress::Behind | Progress::Forbidden | Progress::Unserved => {
+                        !source.kind().is_required()
+                    }
                 })
     }
 
     /// Missing permissions and unreadable objects. Each was logged when it was first seen.
     pub fn problems(&self) -> Vec<Problem> {
-        let progress = self.progress.iter();
-        let forbidden = progress.filter(|(_, progress)| **progress == Progress::Forbidden);
         let unreadable = self.unreadable.iter().take(MOST_NAMED);
-        forbidden
+        let mut problems = self.missing_permissions();
+        problems.extend(unreadable.map(|((kind, key), why)| unreadable_problem(*kind, key, why)));
+        problems
+    }
+
+    fn missing_permissions(&self) -> Vec<Problem> {
+        let mut problems: Vec<Problem> = (self.progress.iter())
+            .filter(|(_, progress)| **progress == Progress::Forbidden)
             .map(|(source, _)| source.forbidden())
-            .chain(unreadable.map(|((kind, key), why)| unreadable_problem(*kind, key, why)))
-            .collect()
+            .collect();
+        // The kinds for devices share one.
+        problems.dedup();
+        problems
     }
 
     pub fn apply(&mut self, change: Change) -> Relevance {
+        let is_progress = !matches!(change, Change::Upsert(..) | Change::Delete(..));
+        let relevance = self.take(change);
+        if is_progress {
+            self.details.devices.unknown = (self.progress.iter()).any(|(source, progress)| {
+                source.kind().is_for_devices()
+                    && matches!(progress, Progress::Forbidden | Progress::Unserved)
+            });
+        }
+        relevance
+    }
+
+    fn take(&mut self, change: Change) -> Relevance {
         match change {
             Change::Upsert(kind, key, object) => self.put(kind, key, Some(object)),
             Change::Delete(kind, key) => self.put(kind, key, None),
@@ -115,12 +138,27 @@ impl Store {
             }
             Change::Interrupted(source) => {
                 self.advance(&source, Progress::Listed, Progress::Behind);
-                Relevance::None
+                // A custom resource whose conversion webhook is down must not stop all scaling.
+                let is_custom = matches!(
+                    source.kind(),
+                    Kind::ProvisioningRequest | Kind::CapacityBuffer
+                );
+                Relevance::Urgent
+                    .when(is_custom && self.advance(&source, Progress::FirstList, Progress::Behind))
             }
             Change::Resumed(source) => {
                 Relevance::Urgent.when(self.advance(&source, Progress::Behind, Progress::Listed))
             }
             Change::Forbidden(source) => self.forbid(source),
+            Change::Unserved(source) => {
+                self.unconfirmed.remove(&source);
+                self.sweep(source.kind(), self.keys(&source));
+                let before = self.progress.insert(source, Progress::Unserved);
+                Relevance::Urgent.when(before != Some(Progress::Unserved))
+            }
+            Change::ServerVersion(minor) => {
+                Relevance::Urgent.when(self.details.minor_version.replace(minor) != Some(minor))
+            }
         }
     }
 
@@ -142,8 +180,9 @@ impl Store {
             self.cluster.namespaces = None;
         }
         let problem = source.forbidden();
+        let is_told = self.missing_permissions().contains(&problem);
         let new = self.progress.insert(source, Progress::Forbidden) != Some(Progress::Forbidden);
-        if new {
+        if !is_told {
             crate::log_problem(&problem);
         }
         Relevance::Urgent.when(new)
@@ -174,16 +213,44 @@ impl Store {
                 }
             };
         }
-        let cluster = &mut self.cluster;
+        let (cluster, details) = (&mut self.cluster, &mut self.details);
         let name = || Name::new(&key.name);
         let changed = match kind {
             Kind::Pod => {
                 return match object {
-                    Some(Object::Pod(pod)) => self.put_pod(pod),
+                    Some(Object::Pod(pod)) => self.put_pod(pod, None),
+                    Some(Object::DetailedPod(pod, details)) => self.put_pod(pod, Some(*details)),
                     _ => self.remove_pod(&key),
                 };
             }
-            Kind::Node => put!(&mut cluster.nodes, name(), Node(node) => *node),
+            Kind::Node => {
+                let (node, features) = match object {
+                    Some(Object::Node(node)) => (Some(*node), None),
+                    Some(Object::DetailedNode(node, features)) => (Some(*node), Some(features)),
+                    _ => (None, None),
+                };
+                set(&mut cluster.nodes, name(), node)
+                    | set(&mut details.declared_features, name(), features)
+            }
+            Kind::CsiDriver => match object {
+                Some(Object::CsiDriver(true)) => details.required_csi_drivers.insert(name()),
+                _ => details.required_csi_drivers.remove(&name()),
+            },
+            Kind::ResourceSlice => {
+                put!(&mut details.devices.slices, name(), ResourceSlice(it) => it)
+            }
+            Kind::DeviceClass => put!(&mut details.devices.classes, name(), DeviceClass(it) => it),
+            Kind::ResourceClaim => put!(&mut details.devices.claims, key, ResourceClaim(it) => it),
+            Kind::ResourceClaimTemplate => {
+                put!(&mut details.claim_templates, key, ResourceClaimTemplate(it) => it)
+            }
+            Kind::PodTemplate => put!(&mut details.pod_templates, key, PodTemplate(it) => *it),
+            Kind::ProvisioningRequest => {
+                put!(&mut details.provisioning_requests, key, ProvisioningRequest(it) => *it)
+            }
+            Kind::CapacityBuffer => {
+                put!(&mut details.capacity_buffers, key, CapacityBuffer(it) => *it)
+            }
             Kind::CsiNode => put!(&mut cluster.csi_nodes, name(), CsiNode(drivers) => drivers),
             Kind::Volume => put!(&mut cluster.volumes, name(), Volume(volume) => volume),
             Kind::StorageClass => {
@@ -195,7 +262,7 @@ impl Store {
             Kind::Claim => put!(&mut cluster.claims, key, Claim(claim) => claim),
             Kind::DaemonSet => put!(&mut cluster.daemon_sets, key, DaemonSet(daemons) => daemons),
             Kind::Budget => {
-                let evicting = &mut self.details.budgets_evicting_unready;
+                let evicting = &mut details.budgets_evicting_unready;
                 let (budget, changed) = match object {
                     Some(Object::BudgetEvictingUnready(budget)) => {
                         (Some(budget), evicting.insert(key.clone()))
@@ -227,8 +294,8 @@ impl Store {
                         true => owners.insert(owner.clone()),
                         false => owners.remove(&owner),
                     };
-                    let changed = note(&mut self.details.preferring_zone_spread, prefers)
-                        | note(&mut self.details.forbidding_surge, forbids);
+                    let changed = note(&mut details.preferring_zone_spread, prefers)
+                        | note(&mut details.forbidding_surge, forbids);
                     set(&mut cluster.controllers, owner, controller) || changed
                 })
             }
@@ -243,9 +310,10 @@ impl Store {
         .when(changed)
     }
 
-    fn put_pod(&mut self, mut pod: Box<Pod>) -> Relevance {
+    fn put_pod(&mut self, mut pod: Box<Pod>, details: Option<PodDetails>) -> Relevance {
+        let details_changed = set(&mut self.details.pods, pod.key.clone(), details);
         let before = match self.cluster.pods.get(&pod.key) {
-            Some(old) if *old == pod => return Relevance::None,
+            Some(old) if *old == pod && !details_changed => return Relevance::None,
             Some(old) => {
                 // The map keeps its first key; sharing that one holds the name once.
                 pod.key = old.key.clone();
@@ -259,6 +327,7 @@ impl Store {
     }
 
     fn remove_pod(&mut self, key: &ObjectKey) -> Relevance {
+        self.details.pods.remove(key);
         let old = self.cluster.pods.remove(key);
         old.map_or(Relevance::None, |old| self.relevance_of(&old))
     }
@@ -287,8 +356,18 @@ impl Store {
             Source::ConfigMap(key) => return [key.clone()].into(),
             Source::All(kind) => *kind,
         };
-        let cluster = &self.cluster;
+        let (cluster, details) = (&self.cluster, &self.details);
         let mut keys = match kind {
+            Kind::CsiDriver => (details.required_csi_drivers.iter())
+                .map(|name| ObjectKey::new("", name))
+                .collect(),
+            Kind::ResourceSlice => by_name(&details.devices.slices),
+            Kind::DeviceClass => by_name(&details.devices.classes),
+            Kind::ResourceClaim => by_key(&details.devices.claims),
+            Kind::ResourceClaimTemplate => by_key(&details.claim_templates),
+            Kind::PodTemplate => by_key(&details.pod_templates),
+            Kind::ProvisioningRequest => by_key(&details.provisioning_requests),
+            Kind::CapacityBuffer => by_key(&details.capacity_buffers),
             Kind::Pod => by_key(&cluster.pods),
             Kind::Claim => by_key(&cluster.claims),
             Kind::DaemonSet => by_key(&cluster.daemon_sets),

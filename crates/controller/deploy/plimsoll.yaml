@@ -54,7 +54,10 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, storageclasses]
+    resources: [csidrivers, csinodes, storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceslices]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,6 @@
 //! What every command that talks to a cluster sets up.
 
+use plimsoll_cluster::Kind;
 use plimsoll_cluster::live::{ConnectOptions, Connection};
 use plimsoll_expanders::Expander;
 use plimsoll_flags::Config;
@@ -33,9 +34,20 @@ pub async fn connect(config: &Config, context: Option<&str>) -> Result<Connectio
         burst: config.kube.burst,
         ..ConnectOptions::default()
     };
-    Connection::open_context(&options, context)
+    let connection = Connection::open_context(&options, context)
         .await
-        .map_err(Error::usage)
+        .map_err(Error::usage)?;
+    Ok(connection.also_reading(requested_kinds(config)))
+}
+
+fn requested_kinds(config: &Config) -> Vec<Kind> {
+    let settings = &config.planner_options.provisioning;
+    let is_needed = |kind: &Kind| match kind {
+        Kind::ProvisioningRequest => settings.requests,
+        Kind::CapacityBuffer => settings.buffers,
+        _ => settings.requests || settings.buffers,
+    };
+    Kind::ON_REQUEST.iter().copied().filter(is_needed).collect()
 }
 
 /// The ConfigMaps that decisions rest on.

@@ -92,11 +92,17 @@ impl Drift {
     /// as it was then, and stay as they are.
     pub fn convert(&self, change: &mut Change, known: &Cluster) {
         match (self.0, change) {
-            (Some(skew), Change::Upsert(_, key, Object::Pod(pod))) => {
+            (
+                Some(skew),
+                Change::Upsert(_, key, Object::Pod(pod) | Object::DetailedPod(pod, _)),
+            ) => {
                 let old = known.pods.get(key).filter(|old| old.uid == pod.uid);
                 convert_pod(pod, old.map(|old| &**old), skew);
             }
-            (Some(skew), Change::Upsert(_, _, Object::Node(node))) => {
+            (
+                Some(skew),
+                Change::Upsert(_, _, Object::Node(node) | Object::DetailedNode(node, _)),
+            ) => {
                 let old = known
                     .nodes
                     .get(&node.name)

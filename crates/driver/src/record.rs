@@ -331,6 +331,7 @@ fn purpose(purchase: &Purchase) -> String {
     let cause = match purchase.cause {
         GrowCause::MinimumSize => "to reach its minimum".into(),
         GrowCause::Headroom => "for headroom".into(),
+        GrowCause::ProvisioningRequest => "for a ProvisioningRequest".into(),
         GrowCause::Consolidation => "to replace more expensive nodes".into(),
         GrowCause::Replacement => "to replace nodes".into(),
         _ => format!("for {}", listed("pod", &purchase.pods)),

@@ -319,13 +319,15 @@ impl Driver {
                 .and_then(|node| node.provider_id.clone())
         };
         match change {
-            Change::Upsert(_, _, Object::Node(node))
+            Change::Upsert(_, _, Object::Node(node) | Object::DetailedNode(node, _))
                 if node.provider_id != provider_id(&node.name) =>
             {
                 come.extend(node.provider_id.clone());
             }
             Change::Delete(Kind::Node, key) => gone.extend(provider_id(&key.name)),
-            Change::Upsert(_, key, Object::Pod(pod)) if pod.node().is_some() => {
+            Change::Upsert(_, key, Object::Pod(pod) | Object::DetailedPod(pod, _))
+                if pod.node().is_some() =>
+            {
                 if let Some(Placement::Unschedulable { since }) =
                     cluster.pods.get(key).map(|old| &old.placement)
                 {

@@ -175,6 +175,16 @@ impl Read for RangeInclusive<u64> {
     }
 }
 
+impl Read for plimsoll_planner::GpuLimit {
+    fn read(text: &str) -> Checked<Self> {
+        let limit = (text
+            .split_once(':')
+            .filter(|(gpu_type, _)| !gpu_type.is_empty()))
+        .ok_or_else(|| format!("{text:?} is not TYPE:MIN:MAX, such as nvidia-a10g:0:16"))?;
+        Ok(Self::new(limit.0.into(), Read::read(limit.1)?))
+    }
+}
+
 impl Read for LogSeverity {
     fn read(text: &str) -> Checked<Self> {
         match text.to_ascii_lowercase().as_str() {

@@ -71,6 +71,7 @@ impl Explainer<'_> {
             Hindrance::ClusterLimit { limit } => {
                 plain(None, &format!("raise {}", limit_flag(*limit)))
             }
+            Hindrance::GpuLimit { .. } => plain(None, "raise --gpu-total"),
             Hindrance::BackedOff { until, cause } => {
                 plain(Some(format!("until {until}, {cause}")), setback_fix(cause))
             }
@@ -144,6 +145,22 @@ impl Explainer<'_> {
                     .get(driver)
                     .map(|fact| fact.source),
                 fix: "use fewer volumes, or an instance type that attaches more".into(),
+                ..plain
+            },
+            Refusal::NoDevices { class } => Evidence {
+                wants: Some(format!("devices of class {class}")),
+                fix: "loosen the claim, or use a group whose nodes publish such devices; \
+                      if this group's do, declare them on it or start one node by hand"
+                    .into(),
+                ..plain
+            },
+            Refusal::DeviceSelector { .. } => Evidence {
+                fix: "correct the selector, or declare on the group what it reads".into(),
+                ..plain
+            },
+            Refusal::NodeFeature { feature } => Evidence {
+                wants: Some(format!("the declared feature {feature}")),
+                fix: "use a group whose kubelets declare it".into(),
                 ..plain
             },
             Refusal::HostPort { port } => Evidence {

@@ -109,6 +109,7 @@ fn describe((action, change): (&Action, &Option<f64>)) -> Option<String> {
                 .unwrap_or_default();
             let purpose = match purchase.cause {
                 GrowCause::PendingPods => format!(" for {}", counted(purchase.pods.len(), "pod")),
+                GrowCause::ProvisioningRequest => " for a ProvisioningRequest".into(),
                 _ => String::new(),
             };
             format!(

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use plimsoll_model::{GroupId, Hindrance, Name, ObjectKey, Pod, Refusal, Template, WaitReason};
-use plimsoll_planner::{Action, GroupReport};
+use plimsoll_model::{
+    ClusterDetails, GroupId, Hindrance, Name, ObjectKey, Pod, Refusal, Template, WaitReason,
+};
+use plimsoll_planner::{Action, GroupReport, Planner};
 use plimsoll_simulator::{ClassId, Simulation};
 use serde::Serialize;
 
@@ -33,6 +35,24 @@ struct GroupVerdict {
 
 impl PodExplanation {
     pub fn of(situation: Situation<'_>, key: &ObjectKey) -> Result<Self, NotFound> {
+        Self::knowing(situation, None, key)
+    }
+
+    /// The same with devices, declared features and the rules of the cluster's version.
+    pub fn with_details(
+        situation: Situation<'_>,
+        details: &ClusterDetails,
+        planner: &Planner,
+        key: &ObjectKey,
+    ) -> Result<Self, NotFound> {
+        Self::knowing(situation, Some((details, planner)), key)
+    }
+
+    fn knowing(
+        situation: Situation<'_>,
+        known: Option<(&ClusterDetails, &Planner)>,
+        key: &ObjectKey,
+    ) -> Result<Self, NotFound> {
         let pods = &situation.cluster.pods;
         let pod = pods
             .get(key)
@@ -47,7 +67,7 @@ impl PodExplanation {
             (Some(WaitReason::NoNodeHelps { .. } | WaitReason::Daemon), _) | (_, Some(_)) => {
                 Vec::new()
             }
-            _ => verdicts(situation, pod, reason.as_ref()),
+            _ => verdicts(situation, known, pod, reason.as_ref()),
         };
         let summary = summary(situation, pod, reason.as_ref());
         Ok(Self {
@@ -93,6 +113,13 @@ fn fix(reason: &WaitReason) -> Option<&'static str> {
         WaitReason::NoNodeHelps {
             refusal: Refusal::Unmodelled { .. },
         } => "add a node for it by hand, or keep one with a group's minimum",
+        WaitReason::NoNodeHelps {
+            refusal: Refusal::DeviceSelector { .. },
+        } => "correct the selector in the claim or its DeviceClass",
+        WaitReason::NoNodeHelps {
+            refusal: Refusal::DeviceClassMissing { .. },
+        } => "install the DRA driver that brings this DeviceClass, or correct the claim",
+        WaitReason::ProvisioningRequest { .. } => "read the conditions of that ProvisioningRequest",
         WaitReason::NoNodeHelps { .. } => {
             "look at the pod's claims; no node can help until they are usable"
         }
@@ -115,12 +142,21 @@ fn fix(reason: &WaitReason) -> Option<&'static str> {
     })
 }
 
-fn verdicts(situation: Situation<'_>, pod: &Pod, reason: Option<&WaitReason>) -> Vec<GroupVerdict> {
-    let mut sim = Simulation::new(situation.cluster, situation.settings.expendable_cutoff, &[]);
+fn verdicts(
+    situation: Situation<'_>,
+    known: Option<(&ClusterDetails, &Planner)>,
+    pod: &Pod,
+    reason: Option<&WaitReason>,
+) -> Vec<GroupVerdict> {
+    let (cluster, cutoff) = (situation.cluster, situation.settings.expendable_cutoff);
+    let mut sim = match known {
+        Some((details, _)) => Simulation::with_details(cluster, details, cutoff, &[]),
+        None => Simulation::new(cluster, cutoff, &[]),
+    };
     let (class, nothing) = (sim.classify(pod), Template::default());
     let verdict = |group: &GroupReport| {
-        let (template, refusals) =
-            closest_zone(&mut sim, class, group).unwrap_or((&nothing, Vec::new()));
+        let (template, refusals) = closest_zone(&mut sim, class, group, known.map(|it| it.1))
+            .unwrap_or((&nothing, Vec::new()));
         let decided = match reason {
             Some(WaitReason::NoGroupHelps { groups }) => groups.get(&group.id).cloned(),
             Some(WaitReason::NodeComing { group: chosen }) if *chosen == group.id => {
@@ -170,10 +206,18 @@ fn closest_zone<'g>(
     sim: &mut Simulation<'_>,
     class: ClassId,
     group: &'g GroupReport,
+    planner: Option<&Planner>,
 ) -> Option<(&'g Template, Vec<Refusal>)> {
-    let tried = group.templates.iter().map(|zone| {
-        let (before, (node, drivers)) = (sim.checkpoint(), zone.node());
-        let id = sim.add_node(&node, &drivers);
+    let next_nodes = planner.map_or_else(Vec::new, |it| it.next_nodes(&group.id));
+    let tried = group.templates.iter().enumerate().map(|(place, zone)| {
+        let before = sim.checkpoint();
+        let id = match next_nodes.get(place) {
+            Some((node, drivers, details)) => sim.add_detailed_node(node, drivers, details),
+            None => {
+                let (node, drivers) = zone.node();
+                sim.add_node(&node, &drivers)
+            }
+        };
         let in_full = |refusal| match refusal {
             Refusal::Insufficient { .. } => sim.shortfalls(class, id).collect(),
             other => vec![other],

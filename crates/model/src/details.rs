@@ -3,9 +3,16 @@
 //! Programs build those structs field by field, so they cannot gain one. These can. In each, the
 //! default means that nothing more is known.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use crate::{DisruptionBudget, InstanceId, Interruption, Name, ObjectKey, Owner, Time};
+use crate::{
+    CapacityBuffer, DeclaredDevices, DeviceObjects, DevicePool, DisruptionBudget, GpuModel,
+    InstanceId, Interned, Interruption, Name, ObjectKey, Owner, PodClaim, PodTemplate,
+    ProvisioningRequest, Time,
+};
 
 /// What else is known of the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +26,20 @@ pub struct ClusterDetails {
     /// The ReplicaSets whose Deployments allow no pod beyond their replicas, by the strategy
     /// `Recreate` or a `maxSurge` of zero.
     pub forbidding_surge: BTreeSet<Owner>,
+    /// The API server's minor version, as in 1.34.
+    pub minor_version: Option<u32>,
+    /// For the few pods that have any.
+    pub pods: BTreeMap<ObjectKey, PodDetails>,
+    /// Each Node's `status.declaredFeatures`, if it has any.
+    pub declared_features: BTreeMap<Name, Interned<BTreeSet<Name>>>,
+    /// The CSI drivers with `preventPodSchedulingIfMissing`.
+    pub required_csi_drivers: BTreeSet<Name>,
+    pub devices: DeviceObjects,
+    pub pod_templates: BTreeMap<ObjectKey, PodTemplate>,
+    /// Each ResourceClaimTemplate, which only pods that do not exist yet need.
+    pub claim_templates: BTreeMap<ObjectKey, Interned<crate::ClaimSpec>>,
+    pub provisioning_requests: BTreeMap<ObjectKey, ProvisioningRequest>,
+    pub capacity_buffers: BTreeMap<ObjectKey, CapacityBuffer>,
 }
 
 impl ClusterDetails {
@@ -27,8 +48,49 @@ impl ClusterDetails {
             budgets_evicting_unready: BTreeSet::new(),
             preferring_zone_spread: BTreeSet::new(),
             forbidding_surge: BTreeSet::new(),
+            minor_version: None,
+            pods: BTreeMap::new(),
+            declared_features: BTreeMap::new(),
+            required_csi_drivers: BTreeSet::new(),
+            devices: DeviceObjects::new(),
+            pod_templates: BTreeMap::new(),
+            claim_templates: BTreeMap::new(),
+            provisioning_requests: BTreeMap::new(),
+            capacity_buffers: BTreeMap::new(),
         }
     }
+
+    /// The details of a pod, or of the pod that a PodTemplate makes.
+    pub fn of_pod(&self, key: &ObjectKey) -> Option<&PodDetails> {
+        match key.name.strip_prefix(PodTemplate::POD_PREFIX) {
+            Some(name) => (self
+                .pod_templates
+                .get(&ObjectKey::new(&key.namespace, name)))
+            .map(|template| &template.details),
+            None => self.pods.get(key),
+        }
+    }
+}
+
+/// What else is known of one pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct PodDetails {
+    pub claims: Vec<PodClaim>,
+    /// The features that its node must declare.
+    pub node_features: Vec<Name>,
+    /// How many of its host ports, from the first, are those of sidecars.
+    pub sidecar_ports: usize,
+    /// The ProvisioningRequest whose capacity it is to use.
+    pub provisioning_request: Option<Name>,
+}
+
+/// What else a node that is still to come will have.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct NodeDetails {
+    pub pools: Vec<Arc<DevicePool>>,
+    pub declared_features: Interned<BTreeSet<Name>>,
 }
 
 /// What else a provider knows of one group.
@@ -63,6 +125,10 @@ pub struct GroupDetails {
     /// Where the price of each machine type comes from, in words.
     pub price_sources: BTreeMap<Name, &'static str>,
     pub reservations: Reservations,
+    /// By driver.
+    pub declared_devices: BTreeMap<Name, DeclaredDevices>,
+    /// The NVIDIA GPUs of the cloud's machine types.
+    pub gpu_models: &'static [GpuModel],
 }
 
 /// Capacity that a group's instances run in, and that is paid for whether or not they do.

@@ -268,9 +268,11 @@ impl KeepReason {
             Self::SharedInstance { .. } => {
                 "delete the Node whose provider ID is wrong, and correct its kubelet"
             }
-            Self::Headroom => "lower --headroom",
+            Self::Headroom => "lower --headroom, or shrink the CapacityBuffer",
             Self::GroupMinimum { .. } => "lower the group's minimum size",
-            Self::ClusterMinimum { .. } => "lower the minimum in --cores-total or --memory-total",
+            Self::ClusterMinimum { .. } => {
+                "lower the minimum in --cores-total, --memory-total or --gpu-total"
+            }
             Self::ZoneBalance { .. } => {
                 "suspend zone rebalancing in its group, or use one group for each zone"
             }

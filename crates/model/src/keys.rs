@@ -5,6 +5,12 @@ pub const MEMORY: &str = "memory";
 pub const PODS: &str = "pods";
 pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 pub const NVIDIA_GPU: &str = "nvidia.com/gpu";
+pub const NVIDIA_DRA_DRIVER: &str = "gpu.nvidia.com";
+
+pub const RESTART_ALL_FEATURE: &str = "RestartAllContainersOnContainerExits";
+pub const USER_NAMESPACE_HOST_NETWORK_FEATURE: &str = "UserNamespacesHostNetworkSupport";
+/// The declared node features that a pod can need.
+pub const NODE_FEATURES: &[&str] = &[RESTART_ALL_FEATURE, USER_NAMESPACE_HOST_NETWORK_FEATURE];
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const OS: &str = "kubernetes.io/os";
@@ -60,6 +66,11 @@ pub fn is_accelerator(resource: &str) -> bool {
     ]
     .iter()
     .any(|prefix| resource.starts_with(prefix))
+}
+
+/// Whether a DRA driver's devices are GPUs or the like, as those of `gpu.nvidia.com` are.
+pub fn is_accelerator_driver(driver: &str) -> bool {
+    (driver.split(['.', '-'])).any(|word| ["gpu", "tpu", "npu", "neuron", "gaudi"].contains(&word))
 }
 
 pub fn is_label_value(text: &str) -> bool {

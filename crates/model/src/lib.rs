@@ -5,6 +5,7 @@
 
 mod cluster;
 mod details;
+mod devices;
 mod disruption;
 mod group;
 mod history;
@@ -17,6 +18,7 @@ mod pod;
 mod pod_edit;
 mod pod_spec;
 mod printable;
+mod provisioning;
 mod quantity;
 mod refusal;
 mod replacement;
@@ -31,7 +33,14 @@ mod wait;
 mod workload;
 
 pub use cluster::Cluster;
-pub use details::{ClusterDetails, ClusterSign, GroupDetails, Reservations};
+pub use details::{
+    ClusterDetails, ClusterSign, GroupDetails, NodeDetails, PodDetails, Reservations,
+};
+pub use devices::{
+    AllocatedDevice, Allocation, Attribute, ClaimSpec, CounterName, DeclaredDevices, Device,
+    DeviceCapacity, DeviceClass, DeviceConstraint, DeviceObjects, DevicePool, DeviceRequest,
+    GpuModel, NodeScope, PodClaim, ResourceClaim, ResourceSlice,
+};
 pub use disruption::{BadDisruptionBudget, DisruptionBudget, DisruptionWindow, NodeBudget};
 pub use group::{
     Conditions, FailureKind, Group, GroupOptions, Growth, Instance, InstanceState, LaunchFailure,
@@ -48,6 +57,10 @@ pub use pod_spec::{
     AffinityTerm, HostPort, Inclusion, PodSpec, Preemption, Protocol, Spread, Unmodelled,
 };
 pub use printable::Printable;
+pub use provisioning::{
+    CapacityBuffer, ConditionKind, PodTemplate, ProvisioningRequest, RequestChange,
+    RequestCondition, RequestUpdate,
+};
 pub use quantity::{BadQuantity, Quantity};
 pub use refusal::Refusal;
 pub use replacement::{Interruption, ReplacementCause, ReplacementHold};

@@ -74,6 +74,38 @@ pub enum Refusal {
     Unmodelled {
         what: Unmodelled,
     },
+    ResourceClaimMissing {
+        claim: ObjectKey,
+    },
+    ResourceClaimDeleted {
+        claim: ObjectKey,
+    },
+    /// The pod's claim has yet to be made from this template.
+    ResourceClaimNotCreated {
+        template: ObjectKey,
+    },
+    /// The claim is allocated, and its devices cannot be used from this node.
+    ResourceClaimElsewhere {
+        claim: ObjectKey,
+    },
+    DeviceClassMissing {
+        class: Name,
+    },
+    /// `class` is that of the request at which the search got furthest.
+    NoDevices {
+        class: Name,
+    },
+    /// A CEL selector is malformed, too costly or fails on a device.
+    DeviceSelector {
+        expression: Name,
+        why: Name,
+    },
+    NodeFeature {
+        feature: Name,
+    },
+    CsiDriverMissing {
+        driver: Name,
+    },
 }
 
 impl fmt::Display for Refusal {
@@ -99,6 +131,15 @@ impl fmt::Display for Refusal {
             Self::ClaimDeleted { claim } => return write!(f, "persistentvolumeclaim {:?} is being deleted", claim.name),
             Self::VolumeMissing { volume } => return write!(f, "persistentvolume {volume:?} not found"),
             Self::ClaimUnbound { .. } => "pod has unbound immediate PersistentVolumeClaims",
+            Self::ResourceClaimMissing { claim } => return write!(f, "resourceclaim {:?} not found", claim.name),
+            Self::ResourceClaimDeleted { claim } => return write!(f, "resourceclaim {:?} is being deleted", claim.name),
+            Self::ResourceClaimNotCreated { template } => return write!(f, "ResourceClaim not created yet from template {:?}", template.name),
+            Self::ResourceClaimElsewhere { .. } => "resourceclaim not available on the node",
+            Self::DeviceClassMissing { class } => return write!(f, "device class {class} does not exist"),
+            Self::NoDevices { class } => return write!(f, "cannot allocate all claims (needs devices of class {class})"),
+            Self::DeviceSelector { expression, why } => return write!(f, "CEL selector `{expression}` {why}"),
+            Self::NodeFeature { feature } => return write!(f, "node(s) didn't match Pod's required features (needs {feature})"),
+            Self::CsiDriverMissing { driver } => return write!(f, "{driver} CSI driver is not installed on the node"),
             Self::Unmodelled { what } => return write!(f, "pod uses {what}, which Plimsoll does not simulate"),
         })
     }

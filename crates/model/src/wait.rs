@@ -64,6 +64,10 @@ pub enum WaitReason {
     AwaitingVolume {
         node: Name,
     },
+    /// It is to use the capacity of this ProvisioningRequest.
+    ProvisioningRequest {
+        request: Name,
+    },
 }
 
 impl WaitReason {
@@ -86,6 +90,7 @@ impl WaitReason {
             Self::PodsStopping { .. } => "pods-stopping",
             Self::NotBound { .. } => "not-bound",
             Self::AwaitingVolume { .. } => "awaiting-volume",
+            Self::ProvisioningRequest { .. } => "provisioning-request",
         }
     }
 
@@ -124,6 +129,10 @@ impl fmt::Display for WaitReason {
                 "it fitted node {node} and its scheduler did not bind it, so new nodes are only tried now and then"
             ),
             Self::AwaitingVolume { node } => write!(f, "it waits for its volume on {node}"),
+            Self::ProvisioningRequest { request } => write!(
+                f,
+                "it is to use the capacity of ProvisioningRequest {request}, so no node is added for it"
+            ),
             Self::Daemon => f.write_str("it belongs to one node, so a new node cannot help"),
             Self::Gated => f.write_str("it has scheduling gates"),
             Self::Expendable { priority, cutoff } => {
@@ -200,6 +209,9 @@ pub enum Hindrance {
     },
     /// It is in doubt whether its nodes take this pod, and some that are starting will show.
     OnTrial,
+    GpuLimit {
+        gpu_type: Name,
+    },
 }
 
 impl fmt::Display for Hindrance {
@@ -215,6 +227,7 @@ impl fmt::Display for Hindrance {
             Self::NoTemplate => f.write_str("next node cannot be predicted"),
             Self::AtMax { .. } => f.write_str("max node group size reached"),
             Self::ClusterLimit { limit } => write!(f, "max cluster {limit} limit reached"),
+            Self::GpuLimit { gpu_type } => write!(f, "max cluster {gpu_type} limit reached"),
             Self::BackedOff { cause, .. } => {
                 write!(f, "in backoff after failed scale-up ({})", cause.summary())
             }

@@ -9,7 +9,7 @@ use std::{
 use plimsoll_expanders::Priorities;
 use plimsoll_model::{
     Cluster, ClusterDetails, Conventions, GroupDetails, GroupId, InstanceId, ObjectKey, Pod,
-    PodEdit, Problem, Time, Uid,
+    PodEdit, Problem, RequestUpdate, Time, Uid,
 };
 
 use crate::{
@@ -114,6 +114,7 @@ pub(crate) struct Output {
     pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,
     pub passed_over: BTreeMap<GroupId, Vec<plimsoll_model::PassedOver>>,
     pub utilization: BTreeMap<plimsoll_model::Name, crate::plan::Utilization>,
+    pub request_updates: Vec<RequestUpdate>,
 }
 
 impl Output {

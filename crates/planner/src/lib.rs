@@ -30,7 +30,8 @@ pub use report::{
     BackoffReport, GroupReport, LearnedFact, NodeCounts, Report, Waiting, ZoneTemplate,
 };
 pub use settings::{
-    BadSetting, BalanceSettings, ConsolidationSettings, DrainBands, GrowSettings, Headroom,
-    HealthSettings, Limits, Options, ReplacementSettings, Settings, ShrinkSettings, TaintSettings,
+    BadSetting, BalanceSettings, ConsolidationSettings, DrainBands, GpuLimit, GrowSettings,
+    Headroom, HealthSettings, Limits, Options, ProvisioningSettings, ReplacementSettings, Settings,
+    ShrinkSettings, TaintSettings,
 };
 pub use stored::RestoreError;

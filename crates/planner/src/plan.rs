@@ -8,8 +8,8 @@ use std::{
 
 use plimsoll_expanders::Offer;
 use plimsoll_model::{
-    GroupId, Growth, InstanceId, Name, NodeEdit, ObjectKey, PodEdit, ProviderId, Removal, Resized,
-    Resources, Setback, Time, Uid, Withdrawal, WriteError,
+    GroupId, Growth, InstanceId, Name, NodeEdit, ObjectKey, PodEdit, ProviderId, Removal,
+    RequestUpdate, Resized, Resources, Setback, Time, Uid, Withdrawal, WriteError,
 };
 use serde::Serialize;
 
@@ -26,6 +26,8 @@ pub struct Decision {
     pub passed_over: BTreeMap<GroupId, Vec<plimsoll_model::PassedOver>>,
     /// Of each node whose removal begins.
     pub utilization: BTreeMap<Name, Utilization>,
+    /// They need no outcome: each is given again until the cluster shows it.
+    pub request_updates: Vec<RequestUpdate>,
 }
 
 /// How much is requested of the resource by which scale-down judges a node.
@@ -108,6 +110,7 @@ pub enum GrowCause {
     Headroom,
     Consolidation,
     Replacement,
+    ProvisioningRequest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

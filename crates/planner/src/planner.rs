@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use plimsoll_model::{Cluster, Conventions, Group, GroupId, Pod, Time, keys};
+use plimsoll_model::{
+    Cluster, Conventions, CsiDriver, Group, GroupId, Node, NodeDetails, Pod, Time, keys,
+};
 
 use crate::{
     cleanup,
@@ -94,9 +96,11 @@ impl Planner {
         );
         let out = &mut out;
 
-        let pending = self.batcher.admit(ctx, &self.headroom, &inputs);
+        let headroom = [&self.headroom[..], &scale_up::buffer_pods(ctx)].concat();
+        let mut pending = self.batcher.admit(ctx, &headroom, &inputs);
+        pending.requests = self.scale_up.requests.review(ctx, out);
         let needing_nodes = [&pending.pods[..], &self.scale_down.pods_to_move(ctx)].concat();
-        let pods = (&needing_nodes[..], pending.headroom);
+        let pods = (&needing_nodes[..], &pending.simulated_pods()[..]);
         let (state, mut sim) = state::build(ctx, inputs.groups, pods, memory, templates, out);
         let (state, sim) = (&state, &mut sim);
         out.notices.extend(turned_unhealthy(&self.report, state));
@@ -125,6 +129,7 @@ impl Planner {
             pod_edits: std::mem::take(&mut out.pod_edits),
             passed_over: std::mem::take(&mut out.passed_over),
             utilization: std::mem::take(&mut out.utilization),
+            request_updates: std::mem::take(&mut out.request_updates),
             plan: std::mem::take(out).into_plan(ctx),
         };
         self.grace_periods.sent(&decision.plan.actions);
@@ -197,6 +202,12 @@ impl Planner {
     /// The same for one group of the last decision, fact by fact.
     pub fn learned_facts(&self, group: &GroupId) -> Vec<LearnedFact> {
         self.templates.facts(group, &self.settings.health)
+    }
+
+    /// The next node of a group of the last decision, zone by zone as in its report, with the
+    /// devices, features and CSI drivers that it is expected to have.
+    pub fn next_nodes(&self, group: &GroupId) -> Vec<(Node, Vec<CsiDriver>, NodeDetails)> {
+        self.templates.next_nodes(group)
     }
 
     pub fn restore_learned(&mut self, text: &str) -> Result<(), RestoreError> {

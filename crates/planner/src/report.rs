@@ -85,7 +85,7 @@ pub struct ZoneTemplate {
 #[non_exhaustive]
 pub struct LearnedFact {
     pub machine_type: Name,
-    /// `allocatable`, `taint` or `label`.
+    /// `allocatable`, `taint`, `label`, or `devices` for those of a DRA driver.
     pub kind: &'static str,
     pub name: Name,
     /// `None` if it was expected and the nodes lack it.

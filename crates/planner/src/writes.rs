@@ -11,15 +11,18 @@ use crate::{
     context::{Context, Output},
     memory::{Allowed, Memory},
     plan::{Action, GrowCause, Purchase, Termination},
-    state::{ClusterState, GroupIndex, GroupState, Totals},
+    state::{ClusterState, GpuTotals, GroupIndex, GroupState, Totals},
 };
 
+#[derive(Clone)]
 pub(crate) struct GroupWrites {
     groups: Vec<Writes>,
     /// The size of the cluster with the nodes added.
     totals: Totals,
+    gpus: GpuTotals,
 }
 
+#[derive(Clone)]
 struct Writes {
     allowed: Allowed,
     /// With the nodes added.
@@ -32,6 +35,7 @@ struct Writes {
     zones_in_doubt: bool,
 }
 
+#[derive(Clone)]
 struct Addition {
     nodes: Vec<NodeId>,
     cause: GrowCause,
@@ -68,11 +72,16 @@ impl GroupWrites {
         Self {
             groups: state.groups.iter().map(writes).collect(),
             totals: state.totals,
+            gpus: state.gpus.clone(),
         }
     }
 
     pub fn totals(&self) -> Totals {
         self.totals
+    }
+
+    pub fn gpus(&self) -> &GpuTotals {
+        &self.gpus
     }
 
     pub fn zone_counts(&self, group: GroupIndex) -> &[u32] {
@@ -126,6 +135,13 @@ impl GroupWrites {
         if room == 0 {
             return Err(Hindrance::AtMax { max: group.max });
         }
+        let room = match self.gpus.room(index) {
+            Some((gpu_type, 0)) => {
+                let gpu_type = gpu_type.clone();
+                return Err(Hindrance::GpuLimit { gpu_type });
+            }
+            limited => limited.map_or(room, |(_, most)| room.min(most)),
+        };
         match (self.totals).exceeded_by(&group.templates.largest, &ctx.settings.limits) {
             Some(limit) => Err(Hindrance::ClusterLimit { limit }),
             None => Ok(room),
@@ -151,6 +167,7 @@ impl GroupWrites {
         }
         self.totals
             .add(&state.groups[node.group].templates.largest, 1);
+        self.gpus.add_node(node.group);
         let writes = &mut self.groups[node.group];
         writes.zone_counts[node.zone] += 1;
         let first = || Addition {

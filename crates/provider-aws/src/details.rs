@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use plimsoll_model::{ClusterSign, GroupDetails, Interruption};
 
-use crate::{catalog::Catalog, predict::Prediction, record::Asg, tags};
+use crate::{catalog::Catalog, devices, predict::Prediction, record::Asg, tags};
 
 /// What aws-node-termination-handler puts on a Node. Its taint for a termination hook is left out,
 /// as the group is replacing that instance already.
@@ -36,6 +36,8 @@ pub fn of(asg: &Asg, catalog: &Catalog, prediction: Option<&Prediction>) -> Grou
     details.cluster_signs = cluster_tags(&asg.launch_settings.tags);
     details.alias = asg.launch_settings.node_group().map(|group| group.name);
     details.interruption_taints = INTERRUPTION_TAINTS;
+    details.gpu_models = devices::GPU_MODELS;
+    details.declared_devices = devices::declared(&asg.launch_settings.tags);
     details.reboot_label = Some(REBOOT_LABEL);
     // EKS turns Capacity Rebalancing on in every managed Spot group.
     details.replaces_spot = asg.capacity_rebalance || asg.launch_settings.node_group().is_some();

@@ -12,6 +12,7 @@ mod connection;
 mod credentials;
 mod describe;
 mod details;
+mod devices;
 mod expectations;
 mod fetch;
 mod history;

@@ -76,6 +76,9 @@ impl Declared {
         if [DISRUPTION_BUDGET, DISRUPTION_WINDOW].contains(&key) {
             return Ok(true);
         }
+        if crate::devices::take_tag(&mut BTreeMap::new(), key, value)? {
+            return Ok(true);
+        }
         if key == PRICE {
             let price = value
                 .parse()

@@ -1,8 +1,9 @@
 //! Pods that schedule alike.
 
-use plimsoll_model::{Interned, PodSpec, Refusal};
+use plimsoll_model::{Interned, Name, PodSpec, Refusal};
 
 use crate::{
+    devices::Demand,
     topology_counts::{PeerId, PeerRules},
     usage::PodUsage,
     volumes::{Attachments, VolumeRule},
@@ -27,6 +28,9 @@ pub(crate) struct ClassKey {
     pub peer: PeerId,
     pub attachments: Attachments,
     pub volume_rules: Result<Vec<VolumeRule>, Refusal>,
+    pub devices: Result<Demand, Refusal>,
+    pub node_features: Vec<Name>,
+    pub unreserved_ports: usize,
 }
 
 pub(crate) struct Class {
@@ -34,6 +38,8 @@ pub(crate) struct Class {
     pub pod_usage: PodUsage,
     pub volume_rules: Vec<VolumeRule>,
     pub peer_rules: PeerRules,
+    pub devices: Demand,
+    pub node_features: Vec<Name>,
     pub obstacle: Option<Refusal>,
 }
 
@@ -43,6 +49,7 @@ impl Class {
         self.spec.anti_affinity.is_empty()
             && self.spec.spread.is_empty()
             && self.pod_usage.ports.is_empty()
+            && self.devices.is_empty()
             && self.pod_usage.attachments == Attachments::default()
     }
 }

@@ -76,12 +76,14 @@ impl<'s> FilterRun<'s> {
         self.host_ports()?;
         self.single_pod_claims()?;
         self.attach_limits()?;
-        self.volume_rules()
+        self.volume_rules()?;
+        self.node_features()?;
+        self.devices()
     }
 
     /// Runs the filters in the scheduler's order.
     pub fn refusals(self) -> impl Iterator<Item = Refusal> + 's {
-        let filters: [Filter<'s>; 11] = [
+        let filters: [Filter<'s>; 13] = [
             Self::obstacle,
             Self::cordon,
             Self::taints,
@@ -93,6 +95,8 @@ impl<'s> FilterRun<'s> {
             Self::volume_rules,
             Self::spread,
             Self::pod_affinity,
+            Self::devices,
+            Self::node_features,
         ];
         filters
             .into_iter()
@@ -174,10 +178,19 @@ impl<'s> FilterRun<'s> {
 
     fn resource<V: FilterFailure>(&self, id: ResourceId, wanted: i128) -> Result<(), V> {
         let free = self.free(id);
-        V::require(wanted <= free, || Refusal::Insufficient {
-            resource: self.simulation.resources.name(id).clone(),
-            wanted: ResourceTable::quantity(id, wanted),
-            free: ResourceTable::quantity(id, free),
+        let is_for_devices = || {
+            self.node.allocatable.get(id) == 0
+                && self
+                    .class
+                    .devices
+                    .serves(self.simulation.resources.name(id))
+        };
+        V::require(wanted <= free || is_for_devices(), || {
+            Refusal::Insufficient {
+                resource: self.simulation.resources.name(id).clone(),
+                wanted: ResourceTable::quantity(id, wanted),
+                free: ResourceTable::quantity(id, free),
+            }
         })
     }
 
@@ -202,6 +215,13 @@ impl<'s> FilterRun<'s> {
 
     fn attach_limits<V: FilterFailure>(&self) -> Result<(), V> {
         let volumes = &self.class.pod_usage.attachments.volumes;
+        for driver in &self.node.info.missing_drivers {
+            V::require(volumes.iter().all(|it| it.driver != *driver), || {
+                Refusal::CsiDriverMissing {
+                    driver: driver.clone(),
+                }
+            })?;
+        }
         self.node
             .info
             .attach_limits()
@@ -234,6 +254,30 @@ impl<'s> FilterRun<'s> {
             .volume_rules
             .iter()
             .try_for_each(|rule| rule.check(&self.node.info.node))
+    }
+
+    fn devices<V: FilterFailure>(&self) -> Result<(), V> {
+        if self.class.devices.is_empty() {
+            return Ok(());
+        }
+        (self
+            .simulation
+            .devices
+            .check(&self.class.devices, &self.node.info.node))
+        .map_err(|refusal| V::refuse(|| refusal))
+    }
+
+    fn node_features<V: FilterFailure>(&self) -> Result<(), V> {
+        self.class.node_features.iter().try_for_each(|feature| {
+            let is_declared = self
+                .node
+                .features
+                .as_ref()
+                .is_some_and(|it| it.contains(feature));
+            V::require(is_declared, || Refusal::NodeFeature {
+                feature: feature.clone(),
+            })
+        })
     }
 
     fn spread<V: FilterFailure>(&self) -> Result<(), V> {

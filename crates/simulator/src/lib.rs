@@ -6,6 +6,7 @@
 
 mod class;
 mod daemons;
+mod devices;
 mod filters;
 mod node_info;
 mod simulation;

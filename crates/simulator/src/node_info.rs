@@ -1,6 +1,6 @@
 //! A node as the filters see it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use plimsoll_model::{CsiDriver, Name, Node};
 use smallvec::SmallVec;
@@ -23,12 +23,14 @@ impl NodeId {
 pub(crate) struct NodeInfo<'c> {
     pub node: Cow<'c, Node>,
     attach_limits: SmallVec<[(Name, u32); 1]>,
+    /// The CSI drivers that it lacks, and without which the scheduler gives it no volume of theirs.
+    pub missing_drivers: Vec<Name>,
     /// The DaemonSet pods that were assumed because the real ones are not there yet.
     pub assumed_daemons: Vec<ClassId>,
 }
 
 impl<'c> NodeInfo<'c> {
-    pub fn new(node: Cow<'c, Node>, drivers: &[CsiDriver]) -> Self {
+    pub fn new(node: Cow<'c, Node>, drivers: &[CsiDriver], required: &BTreeSet<Name>) -> Self {
         let attach_limits = drivers
             .iter()
             .filter_map(|driver| Some((driver.name.clone(), driver.attach_limit?)))
@@ -36,6 +38,10 @@ impl<'c> NodeInfo<'c> {
         Self {
             node,
             attach_limits,
+            missing_drivers: (required.iter())
+                .filter(|name| drivers.iter().all(|driver| driver.name != **name))
+                .cloned()
+                .collect(),
             assumed_daemons: Vec::new(),
         }
     }

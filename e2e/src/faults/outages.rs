@@ -31,9 +31,9 @@ pub(super) async fn api_server_down(site: &mut Site) -> Result<()> {
         plimsoll.is_healthy().await
     })
     .await?;
-    // Only the namespaces, which the role really lacks.
-    plimsoll.until_logged("not permitted", 1).await?;
-    plimsoll.expect_logged("not permitted", 1)?;
+    // Only what the role really lacks: namespaces, CSI drivers and the kinds of DRA.
+    plimsoll.until_logged("not permitted", 3).await?;
+    plimsoll.expect_logged("not permitted", 3)?;
     site.expect_purchases(&[3])
 }
 

@@ -59,14 +59,18 @@ async fn lacking(site: &Site) -> Result<Vec<String>> {
 }
 
 pub(super) async fn old_role(site: &Site) -> Result<()> {
+    let newer = ["namespaces", "csidrivers", "resourceslices"];
     let lacking = lacking(site).await?;
     ensure!(
-        matches!(&lacking[..], [only] if only.contains("namespaces")),
+        lacking.len() == newer.len()
+            && (lacking.iter().zip(newer)).all(|(said, it)| said.contains(it)),
         "it is said to lack {lacking:?}"
     );
     let plimsoll = whole_cycle(site).await?;
-    plimsoll.expect_logged("not permitted to list and watch namespaces", 1)?;
-    plimsoll.expect_logged(NOT_PERMITTED, 1)
+    for resource in newer {
+        plimsoll.expect_logged(&format!("not permitted to list and watch {resource}"), 1)?;
+    }
+    plimsoll.expect_logged(NOT_PERMITTED, newer.len())
 }
 
 pub(super) async fn chart_role(site: &Site) -> Result<()> {

@@ -66,8 +66,9 @@ async fn the_role_lets_it_watch_what_it_watches_and_no_more() {
             );
         }
     }
-    let watched = Kind::WATCHED.map(|kind| (kind.group().to_owned(), kind.resource().to_owned()));
-    assert_eq!(granted, watched.into());
+    let watched = (Kind::WATCHED.iter().chain(Kind::OPTIONAL))
+        .map(|kind| (kind.group().to_owned(), kind.resource().to_owned()));
+    assert_eq!(granted, watched.collect());
 }
 
 #[tokio::test]

@@ -3,10 +3,13 @@
 //! Only the fields that matter are decoded. Defaults that the API server would fill in are filled in
 //! here too, so a manifest reads the same as the object made from it.
 
+mod devices;
 mod node;
 mod page;
 mod pod;
+mod pod_details;
 mod pod_spec;
+mod provisioning;
 mod requests;
 mod selector;
 mod stand_in;
@@ -15,7 +18,7 @@ mod wire;
 mod workload;
 
 pub(crate) use page::Page;
-use plimsoll_model::{ObjectKey, Pod};
+use plimsoll_model::{ObjectKey, Pod, PodDetails, Unmodelled};
 use serde::{
     Deserialize, Deserializer,
     de::{self, IgnoredAny},
@@ -58,6 +61,7 @@ pub fn detailed_bytes(kind: Kind, json: &[u8]) -> Change {
 
 /// Converts an object that says what kind it is. `None` if that is not a kind that matters.
 pub fn value(object: &Value) -> Option<Change> {
+    kind_of(object).filter(|kind| !is_detail(*kind))?;
     detailed_value(object).map(without_details)
 }
 
@@ -85,6 +89,11 @@ pub fn template(key: ObjectKey, template: &Value) -> Result<Pod, ConvertError> {
     Ok(pod::convert(key, &metadata, &spec, &status))
 }
 
+/// The minor version in a text such as `v1.33.4-eks-113cf36`.
+pub fn minor_version(text: &str) -> Option<u32> {
+    text.strip_prefix("v1.")?.split('.').next()?.parse().ok()
+}
+
 pub(crate) fn key(kind: Kind, namespace: &str, name: &str) -> ObjectKey {
     wire::key(kind, namespace, name)
 }
@@ -100,8 +109,19 @@ fn without_details(change: Change) -> Change {
             Object::ControllerPreferringZoneSpread(controller)
             | Object::ControllerForbiddingSurge { controller, .. },
         ) => Change::Upsert(kind, key, Object::Controller(controller)),
+        Change::Upsert(kind, key, Object::DetailedPod(pod, _)) => {
+            Change::Upsert(kind, key, Object::Pod(pod))
+        }
+        Change::Upsert(kind, key, Object::DetailedNode(node, _)) => {
+            Change::Upsert(kind, key, Object::Node(node))
+        }
         other => other,
     }
+}
+
+/// Whether objects of the kind are kept only as the cluster's details.
+fn is_detail(kind: Kind) -> bool {
+    Kind::OPTIONAL.contains(&kind) || Kind::ON_REQUEST.contains(&kind)
 }
 
 fn kind_of(object: &Value) -> Option<Kind> {
@@ -193,7 +213,14 @@ fn decode<'de, D: Deserializer<'de>>(kind: Kind, json: D) -> Result<Change, D::E
                 return Ok(Change::Delete(kind, key));
             }
             let pod = pod::convert(key.clone(), &metadata, &spec, &status);
-            (key, Object::Pod(Box::new(pod)))
+            let details = pod_details::of(&key, &metadata, &spec, &status);
+            if details == PodDetails::default()
+                && pod.spec.unmodelled != Some(Unmodelled::ResourceClaims)
+            {
+                (key, Object::Pod(Box::new(pod)))
+            } else {
+                (key, Object::DetailedPod(Box::new(pod), Box::new(details)))
+            }
         }
         _ => {
             let (metadata, object) = decode_other(kind, json)?;
@@ -216,9 +243,53 @@ fn decode_other<'de, D: Deserializer<'de>>(
         Kind::Node => {
             let (spec, status);
             (metadata, spec, status) = parts(json)?;
-            Ok(Object::Node(Box::new(node::convert(
-                &metadata, &spec, &status,
-            ))))
+            let node = Box::new(node::convert(&metadata, &spec, &status));
+            Ok(match status.declared_features() {
+                Some(features) => Object::DetailedNode(node, features),
+                None => Object::Node(node),
+            })
+        }
+        Kind::CsiDriver => {
+            let spec: storage::CsiDriverSpec;
+            (metadata, spec, IgnoredAny) = parts(json)?;
+            Ok(Object::CsiDriver(
+                spec.prevent_pod_scheduling_if_missing == Some(true),
+            ))
+        }
+        Kind::ResourceSlice => {
+            let spec: devices::SliceSpec<'_>;
+            (metadata, spec, IgnoredAny) = parts(json)?;
+            spec.convert().map(Object::ResourceSlice)
+        }
+        Kind::DeviceClass => {
+            let spec: devices::ClassSpec<'_>;
+            (metadata, spec, IgnoredAny) = parts(json)?;
+            spec.convert(&metadata).map(Object::DeviceClass)
+        }
+        Kind::ResourceClaim => {
+            let (spec, status);
+            (metadata, spec, status) = parts(json)?;
+            devices::claim(&metadata, &spec, &status).map(Object::ResourceClaim)
+        }
+        Kind::ResourceClaimTemplate => {
+            let spec: devices::TemplateSpec<'_>;
+            (metadata, spec, IgnoredAny) = parts(json)?;
+            Ok(Object::ResourceClaimTemplate(spec.spec.convert()))
+        }
+        Kind::PodTemplate => {
+            let template;
+            provisioning::Template { metadata, template } = Deserialize::deserialize(json)?;
+            Ok(provisioning::template(&metadata, template))
+        }
+        Kind::ProvisioningRequest => {
+            let (spec, status);
+            (metadata, spec, status) = parts(json)?;
+            Ok(provisioning::request(&metadata, &spec, &status))
+        }
+        Kind::CapacityBuffer => {
+            let (spec, status);
+            (metadata, spec, status) = parts(json)?;
+            Ok(provisioning::buffer(&metadata, &spec, &status))
         }
         Kind::Budget => {
             let (spec, status);

@@ -1,6 +1,8 @@
 //! Nodes.
 
-use plimsoll_model::{Effect, Node, ProviderId, Taint, Uid, keys};
+use std::collections::BTreeSet;
+
+use plimsoll_model::{Effect, Interned, Name, Node, ProviderId, Taint, Uid, keys};
 use serde::Deserialize;
 
 use super::{
@@ -47,12 +49,20 @@ struct Tainted<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Status<'a> {
     #[serde(borrow)]
     capacity: Amounts<'a>,
     allocatable: Amounts<'a>,
     conditions: List<Condition<'a>>,
+    declared_features: List<Text<'a>>,
+}
+
+impl Status<'_> {
+    pub fn declared_features(&self) -> Option<Interned<BTreeSet<Name>>> {
+        let features = &self.declared_features;
+        (!features.is_empty()).then(|| Interned::new(features.iter().map(Text::name).collect()))
+    }
 }
 
 pub(super) fn convert(metadata: &Metadata<'_>, spec: &Spec<'_>, status: &Status<'_>) -> Node {

@@ -9,6 +9,7 @@ use plimsoll_model::{
 use serde::Deserialize;
 
 use super::{
+    pod_details::ClaimReference,
     pod_spec::Spec,
     requests::{Amounts, ContainerStatus, Requirements},
     wire::{Condition, List, Metadata, Outline, OwnerReference, Present, Text},
@@ -36,7 +37,8 @@ pub(super) struct PodStatus<'a> {
     pub init_container_statuses: List<ContainerStatus<'a>>,
     pub resources: Option<Requirements<'a>>,
     pub allocated_resources: Amounts<'a>,
-    pub extended_resource_claim_status: Present,
+    pub resource_claim_statuses: List<ClaimReference<'a>>,
+    pub extended_resource_claim_status: Option<ClaimReference<'a>>,
     nominated_node_name: Text<'a>,
 }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     pod::{PodStatus, PodVolume},
+    pod_details::{ClaimReference, RestartRule},
     requests::{self, Amounts, Requirements},
     selector::{LabelSelector, NodeTerms, Unknown, equalities, names},
     wire::{List, Text, Texts},
@@ -35,8 +36,9 @@ pub(super) struct Spec<'a> {
     affinity: Option<Affinity<'a>>,
     tolerations: List<Tolerating<'a>>,
     topology_spread_constraints: List<Spreading<'a>>,
-    host_network: Option<bool>,
-    resource_claims: List<IgnoredAny>,
+    pub host_network: Option<bool>,
+    pub host_users: Option<bool>,
+    pub resource_claims: List<ClaimReference<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +48,7 @@ pub(super) struct Container<'a> {
     pub name: Text<'a>,
     pub resources: Option<Requirements<'a>>,
     restart_policy: Text<'a>,
+    pub restart_policy_rules: List<RestartRule<'a>>,
     ports: List<Port<'a>>,
 }
 
@@ -53,6 +56,14 @@ impl Container<'_> {
     /// Of an init container: whether it goes on running.
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"
+    }
+
+    pub fn host_port_count(&self, host_network: bool) -> usize {
+        let ports = self
+            .ports
+            .iter()
+            .filter_map(|port| port.on_host(host_network));
+        ports.flatten().count()
     }
 }
 
@@ -144,7 +155,7 @@ impl PodTerm<'_> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Tolerating<'a> {
+pub(super) struct Tolerating<'a> {
     #[serde(borrow)]
     key: Text<'a>,
     operator: Text<'a>,
@@ -153,7 +164,7 @@ struct Tolerating<'a> {
 }
 
 impl Tolerating<'_> {
-    fn convert(&self) -> Result<Toleration, Unknown> {
+    pub fn convert(&self) -> Result<Toleration, Unknown> {
         let value = match &*self.operator {
             "Exists" => None,
             "" | "Equal" => Some(self.value.name()),
@@ -234,7 +245,7 @@ impl Gap {
 
 impl<'a> Spec<'a> {
     pub fn convert(&self, namespace: &Name, labels: &Texts<'_>, status: &PodStatus<'a>) -> PodSpec {
-        let mut gap = Gap(self.unmodelled(status));
+        let mut gap = Gap(self.inline_disk());
         let no_affinity = Affinity::default();
         let affinity = self.affinity.as_ref().unwrap_or(&no_affinity);
         let terms = |rules| {
@@ -247,6 +258,8 @@ impl<'a> Spec<'a> {
         let ports = running.flat_map(|container| container.ports.iter());
         let spread = self.topology_spread_constraints.iter();
         let hard_spread = spread.filter(|spread| spread.when_unsatisfiable != "ScheduleAnyway");
+        let has_claims =
+            !self.resource_claims.is_empty() || status.extended_resource_claim_status.is_some();
         PodSpec {
             requests: requests::of(self, status),
             priority: self.priority(),
@@ -267,7 +280,8 @@ impl<'a> Spec<'a> {
             affinity: gap.all_known(terms(&affinity.pod_affinity)),
             anti_affinity: gap.all_known(terms(&affinity.pod_anti_affinity)),
             spread: gap.all_known(hard_spread.map(|spread| spread.convert(labels))),
-            unmodelled: gap.0,
+            // A simulation that has the pod's details judges its claims.
+            unmodelled: gap.0.or(has_claims.then_some(Unmodelled::ResourceClaims)),
         }
     }
 
@@ -280,10 +294,7 @@ impl<'a> Spec<'a> {
         })
     }
 
-    fn unmodelled(&self, status: &PodStatus<'_>) -> Option<Unmodelled> {
-        if !self.resource_claims.is_empty() || status.extended_resource_claim_status.is_some() {
-            return Some(Unmodelled::ResourceClaims);
-        }
+    fn inline_disk(&self) -> Option<Unmodelled> {
         (self.volumes.iter().find_map(PodVolume::inline_disk))
             .map(|what| Unmodelled::Field(what.into()))
     }

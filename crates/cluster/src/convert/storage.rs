@@ -255,6 +255,12 @@ impl Class<'_> {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CsiDriverSpec {
+    pub prevent_pod_scheduling_if_missing: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct CsiNodeSpec<'a> {
     #[serde(borrow)]

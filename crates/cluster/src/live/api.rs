@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc, time::Duration}
 
 use async_trait::async_trait;
 use http::StatusCode;
-use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Problem, Time, Uid};
+use plimsoll_model::{
+    Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Problem, RequestChange, RequestUpdate, Time, Uid,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -18,7 +20,7 @@ use super::{
 };
 use crate::{
     ApiError, Change, ClusterApi, Event, Kind, Leadership, Object, Source, Status, Store,
-    apply_edits,
+    apply_edits, conditions,
     convert::Page,
     edit::{edit_pod, set},
 };
@@ -124,7 +126,7 @@ impl ClusterApi for Api {
         let json = json.map_err(|error| failed(&error))?;
         let page = Page::read(Kind::Pod, &json).map_err(|error| failed(&error))?;
         let pods = page.changes.into_iter().filter_map(|change| match change {
-            Change::Upsert(_, _, Object::Pod(pod))
+            Change::Upsert(_, _, Object::Pod(pod) | Object::DetailedPod(pod, _))
             | Change::Unreadable {
                 stand_in: Some(Object::Pod(pod)),
                 ..
@@ -142,6 +144,38 @@ impl ClusterApi for Api {
             .await
             .map_err(|error| ApiError::Failed(format!("listing nodes: {error}")))?;
         Ok(Some(store.into_cluster().nodes.into_values().collect()))
+    }
+
+    async fn update_request(&self, update: &RequestUpdate) -> Result<(), ApiError> {
+        let (kind, key, uid) = (Kind::ProvisioningRequest, &update.request, &update.uid);
+        let (namespace, name) = (escaped(&key.namespace), escaped(&key.name));
+        let path = format!(
+            "{}/namespaces/{namespace}/{}/{name}",
+            kind.api_path(),
+            kind.resource()
+        );
+        let written = match &update.change {
+            RequestChange::Conditions(new) => {
+                let edit =
+                    |it: &mut Value| it["metadata"]["uid"] == *uid.0 && conditions::apply(it, new);
+                let status = format!("{path}/status");
+                (self.writer.update_through(
+                    (Target::Request, &path),
+                    (Target::RequestStatus, &status),
+                    edit,
+                ))
+                .await
+            }
+            RequestChange::Delete => {
+                let options = json!({"preconditions": {"uid": uid}});
+                (self
+                    .writer
+                    .write(Permission(Verb::Delete, Target::Request), &path, &options))
+                .await
+            }
+            other => return Err(ApiError::Failed(format!("{other:?} is not known"))),
+        };
+        Ok(written.map(drop)?)
     }
 
     fn emit(&self, event: Event) {

@@ -34,10 +34,7 @@ pub(super) fn path(source: &Source) -> String {
             escaped(&key.namespace),
             escaped(&key.name)
         ),
-        Source::All(kind) => match kind.group() {
-            "" => format!("/api/v1/{}?", kind.resource()),
-            group => format!("/apis/{group}/v1/{}?", kind.resource()),
-        },
+        Source::All(kind) => format!("{}/{}?", kind.api_path(), kind.resource()),
     }
 }
 

@@ -3,6 +3,7 @@
 mod api;
 mod config;
 mod credentials;
+mod discovery;
 mod events;
 mod http;
 mod lease;
@@ -53,6 +54,8 @@ pub struct Connection {
     rate: Rate,
     troubles: Arc<Troubles>,
     relists: Arc<Relists>,
+    /// Those of [`Kind::ON_REQUEST`] that are read.
+    requested: Vec<Kind>,
 }
 
 impl Connection {
@@ -79,7 +82,14 @@ impl Connection {
             rate,
             troubles: Arc::new(Troubles::new(server)),
             relists: Arc::default(),
+            requested: Vec::new(),
         })
+    }
+
+    /// Has these of [`Kind::ON_REQUEST`] read as well.
+    pub fn also_reading(mut self, kinds: Vec<Kind>) -> Self {
+        self.requested = kinds;
+        self
     }
 
     /// Lists and then watches every kind and these ConfigMaps, retrying for ever, until the receiver
@@ -89,16 +99,22 @@ impl Connection {
             &self.http,
             &self.troubles,
             &self.relists,
-            sources(config_maps),
+            sources(config_maps, &self.requested),
         )
     }
 
     /// Lists everything once.
     pub async fn read_once(&self, config_maps: Vec<ObjectKey>) -> Result<Store, ReadError> {
         let mut store = Store::default();
-        for source in sources(config_maps) {
+        if let Some(minor) = discovery::minor_version(&self.http).await {
+            store.apply(Change::ServerVersion(minor));
+        }
+        for source in sources(config_maps, &self.requested) {
             match list::into_store(&self.http, &source, &mut store).await {
                 Ok(()) => {}
+                Err(error) if discovery::is_unserved(&self.http, source.kind(), &error).await => {
+                    store.apply(Change::Unserved(source));
+                }
                 Err(error) if !error.is_forbidden() => return Err(self.unavailable(&error)),
                 Err(_) if source.kind().is_required() => {
                     return Err(ReadError::Forbidden(source.forbidden()));
@@ -111,7 +127,7 @@ impl Connection {
 
     /// Asks the API server which of the permissions that the controller uses the caller lacks.
     pub async fn missing_permissions(&self, needs: &Needs) -> Result<Vec<Problem>, ReadError> {
-        let missing = permissions::missing(&self.http, needs).await;
+        let missing = permissions::missing(&self.http, needs, &self.requested).await;
         missing.map_err(|error| self.unavailable(&error))
     }
 
@@ -153,9 +169,15 @@ impl Connection {
     }
 }
 
-fn sources(mut config_maps: Vec<ObjectKey>) -> Vec<Source> {
+fn sources(mut config_maps: Vec<ObjectKey>, requested: &[Kind]) -> Vec<Source> {
     config_maps.sort();
     config_maps.dedup();
     let config_maps = config_maps.into_iter().map(Source::ConfigMap);
-    config_maps.chain(Kind::WATCHED.map(Source::All)).collect()
+    config_maps
+        .chain(kinds(requested).map(Source::All))
+        .collect()
+}
+
+fn kinds(requested: &[Kind]) -> impl Iterator<Item = Kind> {
+    (Kind::WATCHED.into_iter()).chain(Kind::OPTIONAL.iter().chain(requested).copied())
 }

@@ -6,7 +6,10 @@ use http::Method;
 use plimsoll_model::{ObjectKey, Problem, Severity};
 use serde_json::{Value, json};
 
-use super::http::{CALL_LIMIT, CallError, Http};
+use super::{
+    discovery,
+    http::{CALL_LIMIT, CallError, Http},
+};
 use crate::{Kind, Source};
 
 /// The named objects that the controller keeps; `None` for one that is switched off.
@@ -22,6 +25,7 @@ pub(super) enum Verb {
     Create,
     Update,
     Patch,
+    Delete,
 }
 
 impl Verb {
@@ -31,6 +35,7 @@ impl Verb {
             Self::Create => Method::POST,
             Self::Update => Method::PUT,
             Self::Patch => Method::PATCH,
+            Self::Delete => Method::DELETE,
         }
     }
 
@@ -40,6 +45,7 @@ impl Verb {
             Self::Create => "create",
             Self::Update => "update",
             Self::Patch => "patch",
+            Self::Delete => "delete",
         }
     }
 }
@@ -52,12 +58,15 @@ pub(super) enum Target {
     Event,
     Status,
     Lease,
+    Request,
+    RequestStatus,
 }
 
 impl Target {
     fn group(self) -> &'static str {
         match self {
             Self::Lease => "coordination.k8s.io",
+            Self::Request | Self::RequestStatus => Kind::ProvisioningRequest.group(),
             _ => "",
         }
     }
@@ -70,6 +79,8 @@ impl Target {
             Self::Event => "events",
             Self::Status => "configmaps",
             Self::Lease => "leases",
+            Self::Request => "provisioningrequests",
+            Self::RequestStatus => "provisioningrequests/status",
         }
     }
 }
@@ -92,6 +103,10 @@ impl Permission {
                 Severity::Warning,
                 "--surge-before-eviction and --set-pod-deletion-cost cannot work",
             ),
+            Target::Request if self.0 == Verb::Delete => (Severity::Warning, "old ones are kept"),
+            Target::Request | Target::RequestStatus => {
+                (Severity::Warning, "no request is answered")
+            }
             Target::Event => (Severity::Warning, "events are lost"),
             Target::Status => (Severity::Warning, "the status ConfigMap is not kept"),
         };
@@ -114,14 +129,19 @@ impl fmt::Display for Permission {
     }
 }
 
-pub(super) async fn missing(http: &Http, needs: &Needs) -> Result<Vec<Problem>, CallError> {
+pub(super) async fn missing(
+    http: &Http,
+    needs: &Needs,
+    requested: &[Kind],
+) -> Result<Vec<Problem>, CallError> {
     let mut problems = Vec::new();
-    for kind in Kind::WATCHED {
+    for kind in super::kinds(requested) {
         let may = |verb| allowed(http, attributes(verb, kind.group(), kind.resource()));
-        if !(may("list").await? && may("watch").await?) {
+        if !(may("list").await? && may("watch").await? || discovery::lacks(http, kind).await) {
             problems.push(Source::All(kind).forbidden());
         }
     }
+    problems.dedup();
     let everywhere = [
         Permission(Verb::Get, Target::Node),
         Permission(Verb::Update, Target::Node),
@@ -130,6 +150,10 @@ pub(super) async fn missing(http: &Http, needs: &Needs) -> Result<Vec<Problem>, 
         Permission(Verb::Patch, Target::Event),
     ];
     let mut writes: Vec<_> = everywhere.map(|permission| (permission, None)).into();
+    if requested.contains(&Kind::ProvisioningRequest) {
+        writes.push((Permission(Verb::Get, Target::Request), None));
+        writes.push((Permission(Verb::Update, Target::RequestStatus), None));
+    }
     for (target, object) in [
         (Target::Lease, &needs.lease),
         (Target::Status, &needs.status),

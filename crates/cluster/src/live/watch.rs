@@ -19,6 +19,7 @@ use tokio::{
 };
 
 use super::{
+    discovery,
     http::{CallError, Http},
     list,
     retry::Retries,
@@ -37,6 +38,7 @@ const LONGEST_EVENT: usize = 32 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const LONGEST_FORBIDDEN_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_UNSERVED_PAUSE: Duration = Duration::from_mins(1);
 /// A resumed watch has by then sent what was missed, or said that it cannot.
 const CATCHING_UP: Duration = Duration::from_secs(1);
 /// Behind a load balancer, a server that has yet to read the roles can appear without any outage.
@@ -63,6 +65,7 @@ pub(super) fn spawn(
     for source in &sources {
         let _ = changes.try_send(Change::ListStarted(source.clone()));
     }
+    tokio::spawn(discovery::follow_version(http.clone(), changes.clone()));
     let pages = Arc::new(Semaphore::new(PAGES_IN_FLIGHT));
     for source in sources {
         let watcher = Watcher {
@@ -146,6 +149,12 @@ impl Watcher {
     async fn recover(&mut self, error: &CallError) -> Duration {
         if !std::mem::replace(&mut self.is_behind, true) {
             self.send(Change::Interrupted(self.source.clone())).await;
+        }
+        if discovery::is_unserved(&self.http, self.source.kind(), error).await {
+            self.troubles.answered(&self.caller);
+            self.send(Change::Unserved(self.source.clone())).await;
+            (self.step, self.failures) = (Step::List, self.failures.saturating_add(3));
+            return LONGEST_UNSERVED_PAUSE;
         }
         if error.is_forbidden() && self.troubles.may_be_starting() {
             // Once a second, however long the outage before it was.

@@ -95,10 +95,21 @@ impl Writer {
         path: &str,
         edit: impl Fn(&mut Value) -> bool,
     ) -> Result<Value, Failure> {
+        self.update_through((target, path), (target, path), edit)
+            .await
+    }
+
+    /// The same, where the object is written to a subresource.
+    pub async fn update_through(
+        &self,
+        read: (Target, &str),
+        (target, path): (Target, &str),
+        edit: impl Fn(&mut Value) -> bool,
+    ) -> Result<Value, Failure> {
         let mut attempts = 0;
         loop {
             self.check()?;
-            let mut object = self.get(target, path).await?;
+            let mut object = self.get(read.0, read.1).await?;
             if !edit(&mut object) {
                 return Ok(object);
             }

@@ -46,6 +46,9 @@ rbac:
   create: true
   # For --surge-before-eviction and --set-pod-deletion-cost.
   updatePods: false
+  # What --enable-provisioning-requests and --capacity-buffer-pod-injection-enabled need.
+  provisioningRequests: false
+  capacityBuffers: false
   # The role covers only these two, and the container gets the flags that name them.
   leaseName: cluster-autoscaler
   statusConfigMapName: cluster-autoscaler-status

@@ -148,7 +148,15 @@ impl Answer<'_> {
         let (situation, about) = (decided.situation, Some(subject));
         match subject {
             Subject::Pod(key) => self.give(
-                Some(PodExplanation::of(situation, key).map_err(Error::usage)?),
+                Some(
+                    PodExplanation::with_details(
+                        situation,
+                        decided.inputs.cluster_details,
+                        decided.planner,
+                        key,
+                    )
+                    .map_err(Error::usage)?,
+                ),
                 about,
             ),
             Subject::Node(name) => self.give(

@@ -291,6 +291,7 @@ impl OpenSources<'_> {
 
     fn read_dumps(&self) -> Result<(Store, Option<String>), Error> {
         let (mut store, mut intents) = (Store::default(), None);
+        let mut newest_kubelet = None;
         for path in self.dumps {
             let mut useful = false;
             plimsoll_input::read_objects(path, |item| {
@@ -304,6 +305,8 @@ impl OpenSources<'_> {
                         .map(str::to_owned);
                     useful = true;
                 }
+                let kubelet = object["status"]["nodeInfo"]["kubeletVersion"].as_str();
+                newest_kubelet = newest_kubelet.max(kubelet.and_then(convert::minor_version));
                 if let Some(change) = convert::detailed_value(object) {
                     if metadata["name"].as_str().is_none_or(str::is_empty) {
                         return Err(InputError::new(
@@ -326,7 +329,8 @@ impl OpenSources<'_> {
                 )));
             }
         }
-        for change in Change::all_listed() {
+        // A dump does not say what the API server is, and no kubelet may be newer than that.
+        for change in Change::all_listed().chain(newest_kubelet.map(Change::ServerVersion)) {
             store.apply(change);
         }
         Ok((store, intents))

@@ -1,12 +1,15 @@
 //! One term of leadership: its planner, and the work that comes of its plans.
 
+mod requests;
 mod tasks;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use plimsoll_cluster::Term;
 use plimsoll_flags::Config;
-use plimsoll_model::{Cluster, ClusterDetails, InstanceId, Placement, Time, WriteError};
+use plimsoll_model::{
+    Cluster, ClusterDetails, InstanceId, ObjectKey, Placement, RequestUpdate, Time, WriteError,
+};
 use plimsoll_planner::{Action, FreshCheck, Inputs, Outcome, Plan, Planner, Report};
 pub(crate) use tasks::Done;
 use tokio::{task::JoinSet, time::Instant};
@@ -48,6 +51,8 @@ pub(crate) struct Session {
     queue: Queue,
     /// For the queued terminations of instances that have no node.
     fresh_checks: BTreeMap<InstanceId, FreshCheck>,
+    /// The requests that are being written to, each with the write that is next.
+    request_updates: BTreeMap<ObjectKey, Option<RequestUpdate>>,
     last_read: Time,
     /// The start of a gap in reads that the planner has yet to be told of.
     unread_since: Option<Time>,
@@ -106,6 +111,7 @@ impl Session {
             queue: Queue::new(planner.intents()),
             planner,
             fresh_checks: BTreeMap::new(),
+            request_updates: BTreeMap::new(),
             last_read: ports.clock.now(),
             unread_since: None,
             tasks: JoinSet::new(),
@@ -243,6 +249,7 @@ impl Session {
             self.fresh_checks.extend(decision.fresh_checks);
             self.edit_pods(decision.pod_edits);
             self.queue.push(self.planner.intents(), actions);
+            (decision.request_updates.into_iter()).for_each(|update| self.update_request(update));
         }
         self.publish(context);
         let took = started.elapsed();

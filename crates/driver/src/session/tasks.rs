@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_cluster::ApiError;
-use plimsoll_model::{GroupId, ObjectKey, PodEdit, Uid, WriteError};
+use plimsoll_model::{GroupId, ObjectKey, PodEdit, RequestUpdate, Uid, WriteError};
 use plimsoll_planner::{Action, Outcome, Question};
 use tokio::time::{Instant, timeout};
 
@@ -27,6 +27,7 @@ pub(crate) enum Done {
     StatusWritten(Result<(), ApiError>),
     /// The provider has had news.
     Heard,
+    RequestUpdated(Box<RequestUpdate>, Result<(), ApiError>),
 }
 
 impl Session {
@@ -187,6 +188,7 @@ impl Session {
                 self.listen();
                 self.debounce.plan_within(SOON);
             }
+            Done::RequestUpdated(update, result) => self.request_updated(&update, result, context),
             Done::StatusWritten(result) => self.status_written(result, context),
         }
     }

@@ -21,30 +21,16 @@ const fn harmless(
     Flag::new(name, kind, default, Class::Harmless, help)
 }
 
-const BUFFERS: &str = "CapacityBuffer objects are not read. Use `--headroom`.";
 const PROACTIVE: &str = "Nodes are bought only for pods that exist.";
-const REQUESTS: &str = "ProvisioningRequest objects are not read.";
 
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[Flag] = &[
-    unsupported("capacity-buffer-controller-enabled", Bool, "false", BUFFERS),
-    unsupported("capacity-buffer-pod-injection-enabled", Bool, "false", BUFFERS),
-    unsupported("capacity-buffer-pod-dry-run-enabled", Bool, "true", BUFFERS),
+    unsupported("capacity-buffer-pod-dry-run-enabled", Bool, "true", "A buffer takes its shape from a PodTemplate or a running pod."),
     unsupported("capacity-quotas-enabled", Bool, "false", "CapacityQuota objects are not read."),
     unsupported("debugging-snapshot-enabled", Bool, "false", "There is no `/snapshotz`. Use `plimsoll snapshot`."),
-    unsupported("enable-dynamic-resource-allocation", Bool, "false", "Resource claims are not simulated: a pod that has one causes no scale-up and keeps its node."),
     unsupported("enable-proactive-scaleup", Bool, "false", PROACTIVE),
     unsupported("pod-injection-limit", Int, "5000", PROACTIVE),
-    unsupported("check-capacity-batch-processing", Bool, "false", REQUESTS),
-    unsupported("check-capacity-processor-instance", Text, "", REQUESTS),
-    unsupported("check-capacity-provisioning-request-batch-timebox", Duration, "10s", REQUESTS),
-    unsupported("check-capacity-provisioning-request-max-batch-size", Int, "10", REQUESTS),
-    unsupported("enable-provisioning-requests", Bool, "false", REQUESTS),
-    unsupported("provisioning-request-initial-backoff-time", Duration, "1m", REQUESTS),
-    unsupported("provisioning-request-max-backoff-cache-size", Int, "1000", REQUESTS),
-    unsupported("provisioning-request-max-backoff-time", Duration, "10m", REQUESTS),
     unsupported("feature-gates", List, "", "There are no feature gates."),
-    unsupported("gpu-total", Repeated, "", "There is no cluster-wide GPU limit. Bound the groups instead."),
     unsupported("leader-elect-resource-lock", Text, "leases", "The lock is always a Lease."),
     unsupported("log-dir", Text, "", "Use `--log-file`."),
     unsupported("node-autoprovisioning-enabled", Bool, "false", "Groups are never created."),
@@ -54,6 +40,7 @@ pub(super) const UNSUPPORTED: &[Flag] = &[
 
 const TUNING: &str = "Tunes Cluster Autoscaler's internals.";
 const ALL_AT_ONCE: &str = "One decision always grows as many groups as it needs.";
+const ALL_REQUESTS: &str = "One decision answers every request that is due.";
 const OTHER_CLOUD: &str = "For other clouds.";
 const TARGET: &str =
     "Of Gardener's fork. `--kube-client-qps` and `--kube-client-burst` limit calls to the shoot.";
@@ -61,6 +48,11 @@ const KLOG: &str = "Tunes Go's logging library.";
 
 #[rustfmt::skip]
 pub(super) const HARMLESS: &[Flag] = &[
+    harmless("check-capacity-batch-processing", Bool, "false", ALL_REQUESTS),
+    harmless("check-capacity-provisioning-request-batch-timebox", Duration, "10s", ALL_REQUESTS),
+    harmless("check-capacity-provisioning-request-max-batch-size", Int, "10", ALL_REQUESTS),
+    harmless("provisioning-request-max-backoff-cache-size", Int, "1000", TUNING),
+    harmless("enable-dynamic-resource-allocation", Bool, "false", "Resource claims are simulated wherever the cluster has them."),
     harmless("cluster-snapshot-parallelism", Int, "16", TUNING),
     harmless("dynamic-node-delete-delay-after-taint-enabled", Bool, "false", TUNING),
     harmless("enable-graceful-degradation", Bool, "false", "One group's trouble never stops the others."),

@@ -2,6 +2,7 @@
 
 mod general;
 mod ignored;
+mod provisioning;
 mod scale_down;
 mod scale_up;
 
@@ -104,6 +105,10 @@ pub(crate) const SECTIONS: &[Section] = &[
     Section {
         title: "Scale-up",
         flags: scale_up::SCALE_UP,
+    },
+    Section {
+        title: "ProvisioningRequests and CapacityBuffers",
+        flags: provisioning::PROVISIONING,
     },
     Section {
         title: "Balancing",

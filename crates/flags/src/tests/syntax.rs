@@ -102,12 +102,12 @@ fn stray_words_are_passed_over_and_two_dashes_end_the_flags() {
 #[test]
 fn an_unsupported_flag_warns_only_away_from_its_default() {
     assert_eq!(
-        config("--profiling=0 --provisioning-request-max-backoff-time=600s --estimator=x"),
+        config("--profiling=0 --pod-injection-limit=5000 --estimator=x"),
         Config::default()
     );
-    let warnings = config("--profiling --gpu-total=a:0:1").warnings;
+    let warnings = config("--profiling --feature-gates=A=true").warnings;
     assert!(
-        warnings[0].starts_with("--gpu-total is not supported"),
+        warnings[0].starts_with("--feature-gates is not supported"),
         "{warnings:?}"
     );
     assert!(

@@ -1,5 +1,6 @@
 //! Whole decisions on large clusters. Each case checks its answer before it is timed.
 
+mod claims;
 mod loads;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/world.rs"]
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use plimsoll_model::WaitReason;
-use plimsoll_planner::{Action, Plan, Report};
+use plimsoll_planner::{Action, Inputs, Plan, Report};
 use world::World;
 
 fn nodes_bought(plan: &Plan) -> Vec<u32> {
@@ -100,6 +101,25 @@ fn growing(criterion: &mut Criterion) {
     );
 }
 
+fn claiming(criterion: &mut Criterion) {
+    criterion.bench_function("1000 claims on 200 eight-GPU nodes", |bencher| {
+        let (world, details) = claims::load(200, 1000);
+        let groups = world.shared_groups();
+        let mut inputs = Inputs::new(&world.cluster, &groups, world.now);
+        (inputs.cluster_details, inputs.at_once) = (&details, true);
+        // The nodes have 400 GPUs free.
+        assert_eq!(
+            nodes_bought(&world.new_planner().decide(inputs).plan),
+            [600 / 8]
+        );
+        bencher.iter_batched_ref(
+            || world.new_planner(),
+            |planner| planner.decide(inputs),
+            BatchSize::PerIteration,
+        );
+    });
+}
+
 fn shrinking(criterion: &mut Criterion) {
     decision(
         criterion,
@@ -143,6 +163,6 @@ fn scaling(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-    targets = growing, shrinking, scaling
+    targets = growing, claiming, shrinking, scaling
 }
 criterion_main!(benches);

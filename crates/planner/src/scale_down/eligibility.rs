@@ -1,5 +1,7 @@
 //! What keeps a node whatever becomes of its pods.
 
+use std::borrow::Cow;
+
 use plimsoll_model::{InstanceState, KeepReason, Pod, PodRole, Quantity, RemovalStep, keys};
 use plimsoll_simulator::Simulation;
 
@@ -7,27 +9,28 @@ use super::View;
 use crate::{context::Context, member::Phase, state::ManagedNode};
 
 /// The share of a node's most requested resource, and the most that lets it go.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Utilization<'a> {
-    resource: &'a str,
+    /// Or a DRA driver.
+    resource: Cow<'a, str>,
     pub share: f64,
     threshold: f64,
 }
 
 impl Utilization<'_> {
-    pub fn reported(self) -> crate::plan::Utilization {
+    pub fn reported(&self) -> crate::plan::Utilization {
         crate::plan::Utilization {
-            resource: self.resource.into(),
+            resource: (*self.resource).into(),
             percent: (self.share * 100.0).round() as u32,
         }
     }
 
-    pub fn excess(self) -> Option<KeepReason> {
+    pub fn excess(&self) -> Option<KeepReason> {
         (self.share > self.threshold).then(|| {
             let threshold = (self.threshold * 100.0).round() as u32;
             let percent = ((self.share * 100.0).round() as u32).max(threshold.saturating_add(1));
             KeepReason::Busy {
-                resource: self.resource.into(),
+                resource: (*self.resource).into(),
                 percent,
                 threshold,
             }
@@ -90,7 +93,8 @@ pub(super) fn veto(ctx: &Context<'_>, managed: &ManagedNode<'_>) -> Option<KeepR
     }
 }
 
-/// A node with accelerators is measured by the most requested kind of them, any other by CPU or memory.
+/// A node with accelerators is measured by the most requested kind of them, any other by CPU, memory
+/// or its fullest pool of other devices.
 pub(super) fn utilization<'a>(
     ctx: &Context<'_>,
     sim: &Simulation<'_>,
@@ -101,11 +105,21 @@ pub(super) fn utilization<'a>(
     let labelled = (details.and_then(|details| details.accelerator_label.as_deref()))
         .or(ctx.conventions.accelerator_label)
         .is_some_and(|key| managed.node.labels.value(key).is_some());
+    let pods = (sim.pods_on(managed.id).iter().copied()).filter(|pod| {
+        pod.policy.role == PodRole::Workload
+            && !(ctx.is_expendable(pod) || ctx.is_overdue(pod))
+            && (pod.ready || !managed.is_unready())
+    });
+    let (gpu_pools, other_pools): (Vec<_>, Vec<_>) =
+        (sim.device_utilization(managed.id, pods).into_iter())
+            .map(|(driver, share)| (Cow::from(driver.to_string()), share))
+            .partition(|(driver, _)| keys::is_accelerator_driver(driver));
     let accelerators = (managed.node.allocatable.iter())
         .filter(|(resource, amount)| keys::is_accelerator(resource) && !amount.is_zero())
         .map(|(resource, _)| resource.as_str())
-        .chain(labelled.then_some(keys::NVIDIA_GPU))
-        .map(|resource| (resource, share(ctx, sim, managed, resource)));
+        .chain((labelled && gpu_pools.is_empty()).then_some(keys::NVIDIA_GPU))
+        .map(|resource| (resource.into(), share(ctx, sim, managed, resource)))
+        .chain(gpu_pools);
     if let Some((resource, share)) = accelerators.max_by(|a, b| a.1.total_cmp(&b.1)) {
         let threshold = options
             .gpu_utilization_threshold
@@ -116,17 +130,13 @@ pub(super) fn utilization<'a>(
             threshold,
         };
     }
-    let (cpu, memory) = (
-        share(ctx, sim, managed, keys::CPU),
-        share(ctx, sim, managed, keys::MEMORY),
-    );
+    let [cpu, memory] =
+        [keys::CPU, keys::MEMORY].map(|it| (Cow::from(it), share(ctx, sim, managed, it)));
+    let others = [memory].into_iter().chain(other_pools);
+    let (resource, share) = others.fold(cpu, |most, it| if it.1 > most.1 { it } else { most });
     Utilization {
-        resource: if cpu >= memory {
-            keys::CPU
-        } else {
-            keys::MEMORY
-        },
-        share: cpu.max(memory),
+        resource,
+        share,
         threshold: options
             .utilization_threshold
             .unwrap_or(settings.utilization_threshold),

@@ -162,7 +162,7 @@ impl ScaleDown {
             && managed.phase == Phase::Ready
             && view.state.groups[managed.group_index].last_failed.is_some()
             && scan.simulated.minimums.is_over_limit();
-        if !is_excess {
+        if !is_excess && !view.up.surplus.contains(&managed.id) {
             if !ctx.has_come(until) {
                 return Err(early);
             }

@@ -36,7 +36,13 @@ pub(super) fn judge(
             && !ctx.settings.taints.is_passing(taint)
             && predicted.taints.iter().all(|it| it.value.key != taint.key)
     };
-    let is_lost = |name: &Name| keys::is_accelerator(name) && node.allocatable.get(name).is_zero();
+    let is_lost = |name: &Name| {
+        keys::is_accelerator(name)
+            && node.allocatable.get(name).is_zero()
+            && sim
+                .pools(managed.id)
+                .all(|it| !keys::is_accelerator_driver(&it.driver))
+    };
     let is_tainted = node.taints.iter().any(is_undeclared);
     let lacks =
         (predicted.allocatable.values()).any(|(name, amount)| !amount.is_zero() && is_lost(name));

@@ -8,7 +8,7 @@ use plimsoll_model::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::preemption::Preemptions;
+use super::{preemption::Preemptions, provisioning::OpenRequest};
 use crate::{context::Context, inputs::Inputs, report::Reasons, settings::Settings};
 
 const QUIET_AFTER_ONE: Duration = Duration::from_millis(400);
@@ -22,11 +22,20 @@ pub(crate) struct Pending<'a> {
     pub pods: Vec<&'a Pod>,
     /// Pods that stand for headroom.
     pub headroom: &'a [Pod],
+    pub requests: Vec<OpenRequest<'a>>,
     /// The reasons of all other pending pods.
     pub excused: Reasons,
     /// Some pods are waiting out the quiet window, as all do after a restart, so their needs are
     /// not known yet.
     pub gathering: bool,
+}
+
+impl Pending<'_> {
+    /// The pods that are not in the cluster: those for headroom, and one of each set of a request.
+    pub fn simulated_pods(&self) -> Vec<Pod> {
+        let requested = self.requests.iter().flat_map(OpenRequest::samples);
+        self.headroom.iter().chain(requested).cloned().collect()
+    }
 }
 
 #[derive(Default)]
@@ -90,6 +99,7 @@ impl Batcher {
         Pending {
             pods: admitted,
             headroom,
+            requests: Vec::new(),
             excused: reasons,
             gathering: self.batch.is_some(),
         }
@@ -194,6 +204,12 @@ fn excuse(ctx: &Context<'_>, pod: &Pod, slow_victims: bool) -> Option<WaitReason
             Some(WaitReason::Nominated { node: node.clone() })
         }
         _ if pod.policy.role != PodRole::Workload => Some(WaitReason::Daemon),
+        _ if ctx.options.provisioning.requests
+            && let Some(details) = ctx.cluster_details.pods.get(&pod.key)
+            && let Some(request) = details.provisioning_request.clone() =>
+        {
+            Some(WaitReason::ProvisioningRequest { request })
+        }
         _ if pod.spec.priority < settings.expendable_cutoff => Some(WaitReason::Expendable {
             priority: pod.spec.priority,
             cutoff: settings.expendable_cutoff,

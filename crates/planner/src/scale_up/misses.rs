@@ -173,6 +173,13 @@ impl Judge<'_, '_, '_> {
     }
 }
 
+fn is_short_of_listed(sim: &Simulation<'_>, id: NodeId, pods: &PodGroup<'_>) -> bool {
+    sim.refusals(pods.class, id).any(|refusal| {
+        matches!(refusal, Refusal::Insufficient { resource, wanted, .. }
+            if wanted > sim.node(id).allocatable.get(&resource))
+    })
+}
+
 /// Whether such a pod is really bound to the node.
 pub(super) fn runs(sim: &Simulation<'_>, node: NodeId, pods: &PodGroup<'_>) -> bool {
     (sim.pods_on(node).iter()).any(|pod| pod.spec == pods.sample().spec)
@@ -188,8 +195,10 @@ pub(super) fn always_refuses(
 ) -> bool {
     let node = sim.node(id);
     let is_too_small = || {
+        // Devices may serve an extended resource that the node does not list.
         (pods.sample().spec.requests.iter())
             .any(|(resource, amount)| amount > node.allocatable.get(resource))
+            && (!sim.needs_devices(pods.class) || is_short_of_listed(sim, id, pods))
     };
     let is_about_labels = |refusal: &Refusal| {
         matches!(

@@ -4,6 +4,7 @@ mod assignments;
 mod batch;
 mod binpack;
 mod brakes;
+mod buffers;
 mod cluster_cost;
 mod estimate;
 mod existing;
@@ -17,6 +18,7 @@ mod passed_over;
 mod pod_groups;
 mod preemption;
 mod priorities;
+mod provisioning;
 mod reasons;
 mod requests;
 mod routes;
@@ -28,6 +30,7 @@ mod unbound;
 use std::{rc::Rc, time::Duration};
 
 pub(crate) use batch::Batcher;
+pub(crate) use buffers::pods as buffer_pods;
 pub(crate) use headroom::{keep_spare_nodes, pods as headroom_pods};
 use plimsoll_model::{GroupId, ObjectKey, WaitReason};
 use plimsoll_simulator::Simulation;
@@ -61,6 +64,7 @@ pub(crate) struct ScaleUp {
     tried: FxHashSet<ObjectKey>,
     unbound: Unbound,
     at_max_nodes: bool,
+    pub requests: provisioning::Requests,
 }
 
 /// What every step of one scale-up reads.
@@ -78,6 +82,7 @@ impl ScaleUp {
             tried: FxHashSet::default(),
             unbound: Unbound::default(),
             at_max_nodes: false,
+            requests: provisioning::Requests::default(),
         }
     }
 
@@ -104,15 +109,24 @@ impl ScaleUp {
         let mut reasons = pending.excused;
         self.unbound.review(ctx);
         let mut pod_groups = PodGroup::gather(
+            ctx.cluster_details,
             sim,
             &pending.pods,
             pending.headroom,
             &self.unbound,
             &mut reasons,
         );
+        let requested: Vec<_> = (pending.requests.into_iter())
+            .map(|request| {
+                let pod_groups = request.pod_groups(ctx, sim);
+                (request, pod_groups)
+            })
+            .collect();
         if !pending.gathering {
-            nominations::forget_scheduled(ctx, state, &pod_groups, sim, memory);
+            let all = (pod_groups.iter()).chain(requested.iter().flat_map(|(_, it)| it));
+            nominations::forget_scheduled(ctx, state, all, sim, memory);
         }
+        let booked = provisioning::book(state, &requested, sim);
         let rationed = self.ration(ctx, state, &mut pod_groups, &mut reasons);
         let view = View {
             ctx,
@@ -171,6 +185,17 @@ impl ScaleUp {
                 unmet.reason,
             );
         }
+        up.awaited.extend(booked);
+        let scene = provisioning::Scene {
+            ctx,
+            state,
+            sim,
+            memory,
+            writes,
+            expanders: &mut self.expanders,
+            out,
+        };
+        self.requests.serve(scene, &requested, &mut up);
         let newly = at_max_nodes && !self.at_max_nodes;
         self.at_max_nodes = at_max_nodes;
         let max_nodes = ctx.settings.limits.max_nodes.filter(|_| newly);

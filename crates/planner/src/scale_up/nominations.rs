@@ -21,17 +21,17 @@ use crate::{
 };
 
 /// Forgets the nominations of pods that are no longer pending.
-pub(super) fn forget_scheduled(
+pub(super) fn forget_scheduled<'p>(
     ctx: &Context<'_>,
     state: &ClusterState<'_>,
-    pod_groups: &[PodGroup<'_>],
+    pod_groups: impl Iterator<Item = &'p PodGroup<'p>>,
     sim: &Simulation<'_>,
     memory: &mut Memory,
 ) {
     if (state.groups.iter()).all(|group| memory[&group.id].nominations.is_empty()) {
         return;
     }
-    let pending: BTreeSet<_> = (pod_groups.iter())
+    let pending: BTreeSet<_> = pod_groups
         .map(|pod_group| pod_group.fingerprint(ctx.cluster))
         .collect();
     for group in &state.groups {

@@ -281,6 +281,14 @@ impl<'e, 'a> Expansion<'e, 'a> {
             .chain(option.similar_groups(view, feasibility))
             .filter_map(|index| self.estimate(view, index, route))
             .collect();
+        // Similar groups have the same GPUs, and share what the limit leaves.
+        if let Some((_, room)) = self.writes.gpus().room(option.group) {
+            let shares = estimates.len() as u32;
+            for (place, estimate) in (0..).zip(&mut estimates) {
+                estimate.room =
+                    (estimate.room).min(room / shares + u32::from(place < room % shares));
+            }
+        }
         let assigned_before = self.progress.assignments.len();
         let packing = Packer::new(self.sim, self.progress, &route.pod_groups).pack(
             view,
@@ -355,6 +363,7 @@ impl ExpansionOption {
     /// An option stands unless pods that it would serve have been placed, or could now go elsewhere.
     fn stands(&self, view: View<'_, '_>, touched: &BTreeSet<PodGroupIndex>) -> bool {
         view.ctx.settings.limits == Limits::default()
+            && view.ctx.options.gpu_limits.is_empty()
             && self.route.trial.is_none()
             && (self.route.pod_groups.iter())
                 .all(|index| view.pod_groups[*index].independent && !touched.contains(index))

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, cmp::Reverse, collections::BTreeMap};
 
-use plimsoll_model::{Cluster, Placement, Pod, Time, WaitReason, keys};
+use plimsoll_model::{Cluster, ClusterDetails, Placement, Pod, Time, WaitReason, keys};
 use plimsoll_simulator::{ClassId, Simulation};
 
 use super::unbound::Unbound;
@@ -18,6 +18,8 @@ pub(super) struct PodGroup<'a> {
     pub independent: bool,
     /// Set if the simulation cannot be believed of these pods, with the reason that they then have.
     pub unbound: Option<WaitReason>,
+    /// What tells these pods from others with the same spec.
+    salt: u32,
     fingerprint: OnceCell<Fingerprint>,
 }
 
@@ -28,6 +30,7 @@ impl<'a> PodGroup<'a> {
     /// Highest priority first and then largest first, which packs tightly. Headroom comes last.
     /// Pods that no node can help get their reason, and are left out.
     pub fn gather(
+        details: &ClusterDetails,
         sim: &mut Simulation<'_>,
         pending: &[&'a Pod],
         headroom: &'a [Pod],
@@ -55,6 +58,7 @@ impl<'a> PodGroup<'a> {
                 cause,
                 independent: sim.is_independent(class),
                 unbound,
+                salt: hashes::pod_details(pod, details),
                 fingerprint: OnceCell::new(),
             };
             classes.entry(key).or_insert_with(new).pods.push(pod);
@@ -81,6 +85,33 @@ impl<'a> PodGroup<'a> {
             );
             false
         });
+        pod_groups
+    }
+
+    /// The sets of a ProvisioningRequest, largest pods first.
+    pub fn of_request(
+        details: &ClusterDetails,
+        sim: &mut Simulation<'_>,
+        sets: &[(&'a Pod, u32)],
+        salt: u32,
+    ) -> Vec<Self> {
+        let mut classes = BTreeMap::<ClassId, Self>::new();
+        for &(pod, count) in sets.iter().filter(|(_, count)| *count > 0) {
+            let class = sim.classify(pod);
+            let new = || Self {
+                class,
+                pods: Vec::new(),
+                cause: GrowCause::ProvisioningRequest,
+                independent: sim.is_independent(class),
+                unbound: None,
+                salt: salt ^ hashes::pod_details(pod, details),
+                fingerprint: OnceCell::new(),
+            };
+            let pods = std::iter::repeat_n(pod, count as usize);
+            classes.entry(class).or_insert_with(new).pods.extend(pods);
+        }
+        let mut pod_groups: Vec<Self> = classes.into_values().collect();
+        pod_groups.sort_by_key(|it| (it.tier(), !it.shares_a_node(), Reverse(it.size())));
         pod_groups
     }
 
@@ -146,7 +177,7 @@ impl<'a> PodGroup<'a> {
 
     pub fn fingerprint(&self, cluster: &Cluster) -> Fingerprint {
         *self.fingerprint.get_or_init(|| {
-            let hash = hashes::pod_class(self.sample(), cluster);
+            let hash = hashes::pod_class(self.sample(), cluster) ^ self.salt;
             // What fails for unbound pods is not held against their siblings.
             Fingerprint(if self.unbound.is_some() { !hash } else { hash })
         })

@@ -1,5 +1,6 @@
 //! What an operator can set. Defaults are Cluster Autoscaler's unless a comment says otherwise.
 
+mod provisioning;
 mod scale_down;
 mod taints;
 
@@ -7,6 +8,7 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use plimsoll_expanders::Expander;
 use plimsoll_model::{DisruptionBudget, Group, Name, NodeBudget, ObjectKey};
+pub use provisioning::{GpuLimit, ProvisioningSettings};
 pub use scale_down::{BadSetting, ConsolidationSettings, DrainBands, Headroom, ShrinkSettings};
 
 /// The settings for which [`Settings`] has no field. Programs build that struct field by field, so
@@ -29,6 +31,8 @@ pub struct Options {
     /// `--set-pod-deletion-cost`
     pub set_pod_deletion_cost: bool,
     pub replacement: ReplacementSettings,
+    pub gpu_limits: Vec<GpuLimit>,
+    pub provisioning: ProvisioningSettings,
 }
 
 /// Which nodes are replaced though they are needed. Each field names its flag.

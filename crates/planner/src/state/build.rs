@@ -6,7 +6,7 @@ use plimsoll_model::{Group, Hindrance, Instance, Node, Pod, WaitReason, keys};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use super::{
-    ClusterState, GroupState, ManagedNodes, Totals, health,
+    ClusterState, GpuTotals, GroupState, ManagedNodes, Totals, health,
     identity::{self, ProviderIds},
     limits,
     upcoming::Entered,
@@ -29,7 +29,12 @@ pub(crate) fn build<'a>(
     templates: &mut TemplateStore,
     out: &mut Output,
 ) -> (ClusterState<'a>, Simulation<'a>) {
-    let sim = Simulation::new(ctx.cluster, ctx.settings.expendable_cutoff, headroom);
+    let sim = Simulation::with_details(
+        ctx.cluster,
+        ctx.cluster_details,
+        ctx.settings.expendable_cutoff,
+        headroom,
+    );
     let nodes: Vec<(NodeId, &'a Node)> = sim.node_ids().zip(ctx.cluster.nodes.values()).collect();
     let provider_ids = ProviderIds::of(&nodes);
     let node_of = |instance: &Instance| provider_ids.node_of(instance);
@@ -47,7 +52,7 @@ pub(crate) fn build<'a>(
     }
     let templates = templates.update(ctx, &sim, out, groups, &members);
 
-    let wanted = Wanted::of(ctx.cluster, pending.iter().copied().chain(headroom));
+    let wanted = Wanted::of(ctx, pending.iter().copied().chain(headroom));
     let mut entered = Entered {
         sim,
         totals: Totals::default(),
@@ -107,6 +112,8 @@ pub(crate) fn build<'a>(
         Some(WaitReason::ClusterUnhealthy)
     };
     let state = ClusterState {
+        gpus: GpuTotals::of(ctx, &states, &managed),
+        real_nodes: ctx.cluster.nodes.len(),
         groups: states,
         nodes: managed,
         unmatched_nodes,

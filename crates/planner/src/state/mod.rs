@@ -1,6 +1,7 @@
 //! The cluster as one decision sees it. Nothing changes it once it is built.
 
 mod build;
+mod gpus;
 mod group;
 mod health;
 mod identity;
@@ -14,6 +15,7 @@ mod zones;
 use std::collections::BTreeSet;
 
 pub(crate) use build::build;
+pub(crate) use gpus::GpuTotals;
 pub(crate) use group::{GroupIndex, GroupState};
 pub(crate) use limits::Totals;
 pub(crate) use node::{ManagedNode, ManagedNodes};
@@ -37,6 +39,9 @@ pub(crate) struct ClusterState<'a> {
     pub scale_up_bar: Option<WaitReason>,
     /// The size of the cluster, with what is on its way and without what is leaving.
     pub totals: Totals,
+    pub gpus: GpuTotals,
+    /// How many of the simulation's nodes, from the first, exist.
+    pub real_nodes: usize,
     /// Nodes that the simulation shows as they will be, not as they are. No pod can move there yet.
     pub not_yet_usable: BTreeSet<NodeId>,
 }

@@ -38,6 +38,8 @@ pub(crate) struct ScaleUpResult {
     pub headroom: Vec<Placed>,
     /// Nodes that are kept free as headroom.
     pub spare_nodes: BTreeSet<NodeId>,
+    /// Empty nodes that came for a ProvisioningRequest which was not met. They go without a wait.
+    pub surplus: BTreeSet<NodeId>,
     /// Groups whose next node is wanted by something that has nowhere else to go.
     pub needed: BTreeSet<GroupIndex>,
     /// Groups in which nodes are landing to reach one zone. Removing any would move the rest.

@@ -96,12 +96,14 @@ impl Entered<'_> {
         };
         let drivers = (ctx.cluster.csi_nodes.get(&node.name)).map_or(&[][..], Vec::as_slice);
         let is_current = group.group.launched_as_now(instance);
-        if let Some(mature) = maturing.apply(
-            node,
-            drivers,
-            expected.filter(|_| is_current || member.phase == Phase::Starting),
-        ) {
+        let expected = expected.filter(|_| is_current || member.phase == Phase::Starting);
+        if let Some(mature) = maturing.apply(node, drivers, expected) {
             self.sim.mature_node(id, mature.node, &mature.drivers);
+            self.not_yet_usable.insert(id);
+        }
+        let missing = maturing.missing_pools(ctx, &self.sim, (id, node), expected);
+        if !missing.is_empty() {
+            self.sim.add_pools(id, &missing);
             self.not_yet_usable.insert(id);
         }
     }

@@ -15,6 +15,9 @@ pub(crate) const MAX_INSTANCES: usize = 20;
 /// For each group. A new leader works out the others from what is outstanding, where it can.
 pub(crate) const MAX_ORIGINS: usize = 100;
 
+/// Attributes, capacities and counters, for each driver of a group's machine type.
+pub(crate) const MAX_DEVICE_FACTS: usize = 600;
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -267,6 +270,55 @@ pub(crate) struct Lesson {
     #[serde(skip_serializing_if = "is_default")]
     pub startup_seconds: u64,
     pub supports: Option<Supports>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pools: BTreeMap<Name, Vec<Pool>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lost_pools: BTreeMap<Name, Vec<Pool>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub features: BTreeSet<Name>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pool {
+    pub devices: Vec<Device>,
+    /// Each as its set, its name and its amount.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counters: Vec<(Name, Name, Quantity)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Device {
+    pub name: Name,
+    pub attributes: BTreeMap<Name, Attribute>,
+    pub capacity: BTreeMap<Name, Capacity>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub consumes: Vec<(Name, Name, Quantity)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub shareable: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Attribute {
+    Bool(bool),
+    Int(i64),
+    String(Name),
+    Version(Name),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Capacity {
+    pub value: Quantity,
+    #[serde(skip_serializing_if = "is_default")]
+    pub default: Option<Quantity>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub valid_values: Vec<Quantity>,
+    /// The least, the most and the step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub range: (Option<Quantity>, Option<Quantity>, Option<Quantity>),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -280,6 +332,8 @@ pub(crate) struct Supports {
     pub taints: BTreeMap<Name, Support>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<Name, Support>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub drivers: BTreeMap<Name, Support>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

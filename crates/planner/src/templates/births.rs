@@ -1,6 +1,9 @@
 //! What each node came up with. What happens to one node afterwards says nothing of the next.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use plimsoll_model::{InstanceId, Labels, Name, Node, Pod, PodRole, Resources, Taint, Time};
 use plimsoll_simulator::Simulation;
@@ -37,6 +40,8 @@ pub(super) struct Birth {
     /// It has run a pod that a scheduler chose it for.
     pub used: bool,
     pub allocatable: Resources,
+    /// The DRA drivers that have published devices on it.
+    pub drivers: BTreeSet<Name>,
     usable: bool,
 }
 
@@ -84,6 +89,8 @@ impl Births {
             if let Some(birth) = self.0.get_mut(name) {
                 birth.class.clone_from(class);
                 birth.follow(ctx, sample, sim.pods_on(sample.id));
+                let pools = sim.pools(sample.id).filter(|pool| !pool.devices.is_empty());
+                birth.drivers.extend(pools.map(|pool| pool.driver.clone()));
             }
         }
         let old: Vec<&Node> = (samples.iter().map(|sample| sample.node))
@@ -196,6 +203,7 @@ impl Birth {
             lifted: Vec::new(),
             used: false,
             allocatable,
+            drivers: BTreeSet::new(),
             usable: ctx.settings.taints.is_usable(node),
         }
     }

@@ -1,14 +1,15 @@
 //! Putting a group's templates together from their sources.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_model::{
-    CsiDriver, Fact, Facts, Launch, Machine, Name, Node, Price, Problem, Quantity, Resources,
-    Severity, Source, Template, Zone, keys,
+    CsiDriver, Fact, Facts, Launch, Machine, Name, Node, NodeDetails, Price, Problem, Quantity,
+    Resources, Severity, Source, Template, Zone, keys,
 };
 
 use super::{
     GroupTemplates, MachineType, Startup, TemplateNode, ZoneNodes,
+    devices::{self, Pools},
     learned::{Learned, Lessons},
     topology::Topology,
 };
@@ -26,6 +27,10 @@ pub(super) struct Evidence {
     pub memory: BTreeMap<Name, Quantity>,
     pub topology: Topology,
     pub daemons: u64,
+    /// Predicted, by machine type.
+    pub devices: BTreeMap<Name, Pools>,
+    /// Extended resources, each with a driver whose devices serve it.
+    pub served: BTreeSet<(Name, Name)>,
 }
 
 /// `untested` is what is learned, less what is due for a test.
@@ -50,14 +55,21 @@ pub(super) fn templates(
     for zone in zones {
         let name = zone.map(|zone| zone.name.clone());
         let nodes = |evidence: &Evidence, on_trial: bool| {
-            let each: Vec<Template> = (machines.iter())
-                .map(|machine| evidence.template(machine, zone, taints, on_trial))
-                .collect();
+            let (each, details): (Vec<Template>, Vec<NodeDetails>) = (machines.iter())
+                .map(|it| {
+                    (
+                        evidence.template(it, zone, taints, on_trial),
+                        evidence.details(it, on_trial),
+                    )
+                })
+                .unzip();
             let template = common(each.iter());
             let nodes = ZoneNodes {
                 name: name.clone(),
-                common: expected(&template),
-                machines: each.iter().map(expected).collect(),
+                common: evidence.node(&template, devices::common(details.iter())),
+                machines: (each.iter().zip(details))
+                    .map(|(template, details)| evidence.node(template, details))
+                    .collect(),
             };
             (nodes, template)
         };
@@ -140,6 +152,31 @@ fn machines(launch: &Launch, evidence: &Evidence) -> Vec<Machine> {
 }
 
 impl Evidence {
+    fn node(&self, template: &Template, details: NodeDetails) -> TemplateNode {
+        let mut node = TemplateNode {
+            details,
+            ..expected(template)
+        };
+        // A device is offered by a plugin or by a DRA driver. Until nodes show which, it counts once.
+        for (resource, driver) in &self.served {
+            let is_guess =
+                (template.allocatable.get(resource)).is_some_and(|it| it.source != Source::Learned);
+            if is_guess && node.details.pools.iter().any(|pool| pool.driver == *driver) {
+                node.node.allocatable.set(resource, Quantity::ZERO);
+            }
+        }
+        for name in &self.topology.required_drivers {
+            if node.drivers.iter().all(|driver| driver.name != *name) {
+                node.drivers.push(CsiDriver {
+                    name: name.clone(),
+                    attach_limit: None,
+                    topology_keys: Vec::new(),
+                });
+            }
+        }
+        node
+    }
+
     fn template(
         &self,
         machine: &Machine,
@@ -301,6 +338,7 @@ pub(crate) fn expected(template: &Template) -> TemplateNode {
     TemplateNode {
         node,
         drivers: template.attach_limits.values().map(driver).collect(),
+        details: NodeDetails::default(),
     }
 }
 
@@ -339,6 +377,12 @@ pub(super) fn differences(predicted: &Template, learned: &Learned) -> Vec<Differ
                 format!("allocatable {resource} is {real}, not {value}"),
             );
         }
+    }
+    for (driver, _) in learned.pools.iter().filter(|(_, pools)| pools.is_empty()) {
+        note(
+            Source::Assumed,
+            format!("driver {driver} publishes no devices"),
+        );
     }
     for taint in predicted
         .taints

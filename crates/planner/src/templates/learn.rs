@@ -6,6 +6,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use plimsoll_model::{Name, Quantity, Resources, Source, Taint, keys};
+use plimsoll_simulator::Simulation;
 
 use super::{
     births::Birth,
@@ -21,6 +22,7 @@ const SIBLINGS: Duration = Duration::from_mins(1);
 /// Nodes of one machine type, and what they are held against.
 pub(super) struct Samples<'a> {
     pub ctx: &'a Context<'a>,
+    pub sim: &'a Simulation<'a>,
     /// Those that exist, oldest first. Not empty.
     pub nodes: &'a [SampleNode<'a>],
     /// Of those and of a few that have gone, oldest first.
@@ -37,6 +39,7 @@ impl<'a> Samples<'a> {
         learned.absent.daemons = self.daemons;
         self.learn_startup(&mut learned);
         self.learn_labels(&mut learned);
+        self.learn_devices(&mut learned);
         self.learn_allocatable(&mut learned);
         self.learn_capacity(&mut learned);
         self.learn_taints(&mut learned);
@@ -54,7 +57,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Of the nodes that have had time to tell, the newest two with their siblings.
-    fn recent(&self, can_tell: impl Fn(&Birth) -> bool) -> Vec<&'a Birth> {
+    pub(super) fn recent(&self, can_tell: impl Fn(&Birth) -> bool) -> Vec<&'a Birth> {
         let mut recent: Vec<&Birth> = (self.births.iter().copied())
             .filter(|birth| can_tell(birth))
             .collect();
@@ -65,7 +68,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Whether most of `recent` show something, and no later node was seen to come up otherwise.
-    fn agree(
+    pub(super) fn agree(
         &self,
         recent: &[&Birth],
         shows: impl Fn(&Birth) -> bool,
@@ -80,7 +83,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Whether what was found missing before may still be taken to be.
-    fn absences_stand(&self) -> bool {
+    pub(super) fn absences_stand(&self) -> bool {
         self.previous.absent.daemons == self.daemons
     }
 
@@ -245,6 +248,8 @@ impl<'a> Samples<'a> {
             };
             if !amount.is_zero() {
                 learned.allocatable.insert(resource.clone(), amount);
+            } else if self.is_served_by_devices(resource, learned) {
+                continue;
             } else if expected {
                 learned.absent.resources.insert(resource.clone());
                 learned.absent.noted = previous.absent.noted.or(Some(self.ctx.now));
@@ -360,6 +365,10 @@ impl<'a> Samples<'a> {
                 Self::can_tell_of(birth, key, learned)
                     && birth.has_taint(key) != learned.absent.taints.contains(key)
             }
+            FactKey::Driver(name) => match learned.pools.get(name).is_some_and(Vec::is_empty) {
+                true => birth.age == Age::Old && !birth.drivers.contains(name),
+                false => birth.drivers.contains(name),
+            },
             FactKey::Resource(name) => self.amount(birth, name).is_some_and(|amount| {
                 is_close(
                     amount,

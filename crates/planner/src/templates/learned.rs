@@ -6,9 +6,15 @@ use std::{
     time::Duration,
 };
 
-use plimsoll_model::{Fact, Facts, LaunchId, Name, Quantity, Source, Taint, Template, Time, keys};
+use plimsoll_model::{
+    Fact, Facts, Interned, LaunchId, Name, Quantity, Source, Taint, Template, Time, keys,
+};
 
-use super::support::{FactKey, Supports};
+use super::{
+    devices::{self, Pools},
+    stored_pools,
+    support::{FactKey, Supports},
+};
 use crate::stored::v1;
 
 /// By machine type.
@@ -41,6 +47,12 @@ pub(super) struct Learned {
     pub lost_labels: BTreeMap<Name, Name>,
     /// Devices of which earlier nodes had more.
     pub lost_devices: BTreeMap<Name, Quantity>,
+    pub pools: Pools,
+    /// The drivers that publish less than they did: with what that was or, if it is only less than
+    /// predicted, with no pools.
+    pub lost_pools: Pools,
+    /// The newest node's declared features.
+    pub features: Option<Interned<BTreeSet<Name>>>,
     pub startup: Startup,
     pub supports: Supports,
 }
@@ -73,6 +85,8 @@ pub(super) struct Predicted<'a> {
     pub template: &'a Template,
     /// Labels predicted from the zone, which differ between nodes for good reason.
     pub zonal: &'a BTreeSet<Name>,
+    /// With those of earlier launch configurations.
+    pub pools: &'a Pools,
 }
 
 impl<'a> Predicted<'a> {
@@ -125,6 +139,7 @@ impl Learned {
         (labels.cloned().map(FactKey::Label))
             .chain(taints.cloned().map(FactKey::Taint))
             .chain(resources.cloned().map(FactKey::Resource))
+            .chain(self.pools.keys().cloned().map(FactKey::Driver))
             .collect()
     }
 
@@ -139,6 +154,10 @@ impl Learned {
             FactKey::Taint(key) => {
                 self.taints_with(key).eq(other.taints_with(key))
                     && self.absent.taints.contains(key) == other.absent.taints.contains(key)
+            }
+            FactKey::Driver(name) => {
+                let count = |lesson: &Self| lesson.pools.get(name).map(|it| devices::count(it));
+                count(self) == count(other)
             }
             FactKey::Resource(name) => {
                 match (self.allocatable.get(name), other.allocatable.get(name)) {
@@ -162,6 +181,7 @@ impl Learned {
             }
             FactKey::Taint(key) => (self.taints_with(key))
                 .any(|real| predicted.taints.iter().all(|taint| taint.value != *real)),
+            FactKey::Driver(name) => self.lost_pools.contains_key(name),
             FactKey::Resource(name) => {
                 let real = self.allocatable.get(name).copied().unwrap_or_default();
                 self.lost_devices.contains_key(name)
@@ -182,6 +202,12 @@ impl Learned {
                 (self.taints.iter_mut())
                     .for_each(|taints| taints.retain(|taint| taint.key != *key));
             }
+            FactKey::Driver(name) => {
+                self.pools.remove(name);
+                let lost = self.lost_pools.remove_entry(name);
+                self.pools
+                    .extend(lost.filter(|(_, pools)| !pools.is_empty()));
+            }
             FactKey::Resource(name) => {
                 self.absent.resources.remove(name);
                 self.allocatable.remove(name);
@@ -196,6 +222,7 @@ impl Learned {
             labels: self.labels.clone(),
             zone_keys: self.zone_keys.clone(),
             allocatable: self.allocatable.clone(),
+            pools: self.pools.clone(),
             ..Self::default()
         }
     }
@@ -283,6 +310,9 @@ impl Learned {
             startup_taints: learned.startup.taints,
             startup_seconds: learned.startup.takes.as_secs(),
             supports: Some(learned.supports.to_stored()),
+            pools: stored_pools::store(&learned.pools),
+            lost_pools: stored_pools::store(&learned.lost_pools),
+            features: learned.features.as_deref().cloned().unwrap_or_default(),
         }
     }
 
@@ -303,6 +333,10 @@ impl Learned {
             },
             lost_labels: stored.lost_labels,
             lost_devices: stored.lost_devices,
+            pools: stored_pools::restore(stored.pools),
+            lost_pools: stored_pools::restore(stored.lost_pools),
+            // An earlier release stored none, whatever the node declared.
+            features: (!stored.features.is_empty()).then(|| Interned::new(stored.features)),
             startup: Startup {
                 taints: stored.startup_taints,
                 labels: BTreeSet::new(),

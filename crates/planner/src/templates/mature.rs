@@ -1,12 +1,13 @@
 //! A young node as it will be once its drivers, plugins and add-ons have caught up.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use plimsoll_model::{Cluster, CsiDriver, Name, Node, Pod, PodSpec, Taint, Time};
+use plimsoll_model::{CsiDriver, DevicePool, Name, Node, Pod, PodSpec, Taint, Time, Unmodelled};
+use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashSet;
 
 use super::{Startup, TemplateNode, learned::comes_in_steps, sample::Age};
-use crate::{member::Phase, settings::TaintSettings};
+use crate::{context::Context, member::Phase, settings::TaintSettings};
 
 /// What the pods that need a node ask of one. A Ready node is not waited on for anything else.
 #[derive(Default)]
@@ -15,11 +16,13 @@ pub(crate) struct Wanted {
     labels: BTreeSet<Name>,
     /// A volume may ask for any label or CSI driver.
     volumes: bool,
+    /// A claim may ask for the devices of any driver.
+    devices: bool,
 }
 
 impl Wanted {
     /// `None` if there is no pod.
-    pub fn of<'p>(cluster: &'p Cluster, pods: impl Iterator<Item = &'p Pod>) -> Option<Self> {
+    pub fn of<'p>(ctx: &Context<'p>, pods: impl Iterator<Item = &'p Pod>) -> Option<Self> {
         let (mut wanted, mut specs) = (Self::default(), FxHashSet::default());
         for pod in pods {
             wanted.volumes |= !pod.claims.is_empty();
@@ -31,9 +34,12 @@ impl Wanted {
         for spec in specs {
             (wanted.resources).extend(spec.requests.iter().map(|(name, _)| name.clone()));
             wanted.labels.extend(label_keys(spec).cloned());
+            wanted.devices |= spec.unmodelled == Some(Unmodelled::ResourceClaims);
         }
+        let objects = &ctx.cluster_details.devices;
+        wanted.devices |= (wanted.resources.iter()).any(|it| objects.class_for(it).is_some());
         // A DaemonSet that follows a late label takes room too.
-        let daemons = cluster.daemon_sets.values();
+        let daemons = ctx.cluster.daemon_sets.values();
         (wanted.labels).extend(daemons.flat_map(|it| label_keys(&it.spec)).cloned());
         Some(wanted)
     }
@@ -75,6 +81,7 @@ impl Maturing<'_> {
                 ..node.clone()
             },
             drivers: drivers.to_vec(),
+            details: Default::default(),
         };
         // A start-up taint need not be a well-known one, so any surprise gets time to go.
         let surprising = |taint: &Taint| {
@@ -96,6 +103,39 @@ impl Maturing<'_> {
             || (self.wanted.labels.iter())
                 .any(|key| mature.node.labels.get(key) != node.labels.get(key));
         (matters && (mature.node != *node || mature.drivers != drivers)).then_some(mature)
+    }
+
+    /// The pools that the node's drivers have yet to publish, if a pod may be waiting for them.
+    pub fn missing_pools(
+        &self,
+        ctx: &Context<'_>,
+        sim: &Simulation<'_>,
+        (id, node): (NodeId, &Node),
+        expected: Option<&TemplateNode>,
+    ) -> Vec<Arc<DevicePool>> {
+        let is_young = || Age::of(node, self.phase, self.startup, self.now).0 < Age::Old;
+        let Some(expected) = expected.filter(|_| self.wanted.devices && is_young()) else {
+            return Vec::new();
+        };
+        let is_missing = |pool: &&Arc<DevicePool>| {
+            // A device plugin that has taken the devices leaves none to the driver.
+            let has_plugin = (node.allocatable.iter()).any(|(resource, _)| {
+                ctx.cluster_details
+                    .devices
+                    .is_served_by(resource, &pool.driver)
+            });
+            !has_plugin
+                && sim
+                    .pools(id)
+                    .all(|it| it.driver != pool.driver || it.devices.is_empty())
+        };
+        expected
+            .details
+            .pools
+            .iter()
+            .filter(is_missing)
+            .cloned()
+            .collect()
     }
 
     /// What the node is learned to lack for good is no longer in `expected`.

@@ -2,19 +2,22 @@
 
 mod births;
 mod build;
+mod devices;
 mod learn;
+mod learn_devices;
 mod learned;
 mod mature;
 mod overhead;
 mod retest;
 mod sample;
 mod store;
+mod stored_pools;
 mod support;
 mod topology;
 
 pub(crate) use learned::Startup;
 pub(crate) use mature::{Maturing, Wanted};
-use plimsoll_model::{CsiDriver, Name, Node, Price, Problem, Resources, Template};
+use plimsoll_model::{CsiDriver, Name, Node, NodeDetails, Price, Problem, Resources, Template};
 use plimsoll_simulator::{NodeId, Simulation};
 use std::sync::Arc;
 pub(crate) use store::TemplateStore;
@@ -61,18 +64,19 @@ pub(crate) struct ZoneNodes {
 pub(crate) struct TemplateNode {
     pub node: Node,
     pub drivers: Vec<CsiDriver>,
+    pub details: NodeDetails,
 }
 
 impl TemplateNode {
     pub fn add_to(&self, sim: &mut Simulation<'_>) -> NodeId {
-        sim.add_node(&self.node, &self.drivers)
+        sim.add_detailed_node(&self.node, &self.drivers, &self.details)
     }
 }
 
 impl ZoneTemplate {
     /// The template as the node and CSI drivers that the simulator is given.
     pub fn node(&self) -> (Node, Vec<CsiDriver>) {
-        let TemplateNode { node, drivers } = build::expected(&self.template);
+        let TemplateNode { node, drivers, .. } = build::expected(&self.template);
         (node, drivers)
     }
 }

@@ -6,6 +6,7 @@ use plimsoll_model::{Fact, Launch, Machine, Name, Quantity, Source, Template, Ti
 
 use super::{
     build::{Evidence, fill_gap},
+    devices,
     learned::{Learned, Lessons, is_device},
     support::FactKey,
 };
@@ -122,6 +123,14 @@ pub(super) fn report(
                 FactKey::Resource(name) => {
                     let amount = learned.allocatable.get(name);
                     ("allocatable", name, amount.map(ToString::to_string))
+                }
+                FactKey::Driver(name) => {
+                    let count = learned.pools.get(name).map(|pools| devices::count(pools));
+                    (
+                        "devices",
+                        name,
+                        count.filter(|it| *it > 0).map(|it| it.to_string()),
+                    )
                 }
                 FactKey::Taint(key) => {
                     let taint = learned.taints_with(key).next();

@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use plimsoll_model::{Group, GroupId, Launch, Name, Quantity, Source, Template, Time, keys};
+use plimsoll_model::{
+    CsiDriver, Group, GroupId, Launch, Name, Node, NodeDetails, Quantity, Source, Template, Time,
+    keys,
+};
 use plimsoll_simulator::Simulation;
 use rustc_hash::FxHasher;
 
@@ -15,7 +18,9 @@ use super::{
     GroupTemplates,
     births::Births,
     build::{self, Evidence},
+    devices::{self, Pools},
     learn::Samples,
+    learn_devices,
     learned::{GroupLearned, Learned, Lessons, Predicted},
     overhead, retest,
     sample::{self, Age, SampleNode, Vintage},
@@ -44,6 +49,8 @@ struct Cache {
     /// A fingerprint of the DaemonSets under which those came up.
     daemons: u64,
     hints: Lessons,
+    /// Predicted, by machine type.
+    devices: BTreeMap<Name, Pools>,
     built: Option<Built>,
 }
 
@@ -88,6 +95,14 @@ impl TemplateStore {
         })
     }
 
+    pub fn next_nodes(&self, group: &GroupId) -> Vec<(Node, Vec<CsiDriver>, NodeDetails)> {
+        let built = self.caches.get(group).and_then(|it| it.built.as_ref());
+        (built.iter().flat_map(|built| &built.templates.zones))
+            .map(|zone| zone.common.clone())
+            .map(|next| (next.node, next.drivers, next.details))
+            .collect()
+    }
+
     /// Learns from each group's members, and returns each group's templates.
     pub fn update(
         &mut self,
@@ -98,7 +113,10 @@ impl TemplateStore {
         members: &[Vec<Member<'_>>],
     ) -> Vec<Arc<GroupTemplates>> {
         let shared = Shared {
-            topology: Topology::of(ctx.cluster, groups),
+            topology: Topology {
+                required_drivers: ctx.cluster_details.required_csi_drivers.clone(),
+                ..Topology::of(ctx.cluster, groups)
+            },
             daemons: hashes::daemon_sets(ctx.cluster),
         };
         let lifetime = ctx
@@ -152,7 +170,11 @@ impl TemplateStore {
         let overheads: Vec<_> = (classes.values())
             .map(|samples| overhead::of(ctx.cluster, sim, samples))
             .collect();
+        cache.devices = devices::predicted(ctx, group);
         let mut hasher = FxHasher::default();
+        let device_classes = ctx.cluster_details.devices.classes.values();
+        device_classes.for_each(|class| class.extended_resource.hash(&mut hasher));
+        cache.devices.hash(&mut hasher);
         (
             Arc::as_ptr(&group.launch),
             &group.launch.id,
@@ -168,6 +190,7 @@ impl TemplateStore {
                 (node.cordoned, age),
                 *age == Age::Fresh && member::is_empty(sim, *id),
                 ctx.cluster.csi_nodes.get(&node.name),
+                learn_devices::offered(sim, *id),
             )
                 .hash(&mut hasher);
         }
@@ -183,18 +206,28 @@ impl TemplateStore {
             let template = (group.launch.machines.iter())
                 .find(|machine| machine.machine_type == *machine_type)
                 .map_or(&unpredicted, |machine| &machine.template);
+            let known = (self.learned.entry(group.id.clone()))
+                .or_insert_with(|| GroupLearned::new(&group.launch.id, ctx.now));
+            let mut pools = cache.devices.get(machine_type).cloned().unwrap_or_default();
+            for hints in [&known.earlier, &cache.hints] {
+                let hint = hints
+                    .get(machine_type)
+                    .filter(|_| *vintage == Vintage::Current);
+                let shown = hint.into_iter().flat_map(|hint| hint.pools.clone());
+                pools.extend(shown.filter(|(_, pools)| !pools.is_empty()));
+            }
             let predicted = Predicted {
                 template,
                 zonal: &zonal,
+                pools: &pools,
             };
-            let known = (self.learned.entry(group.id.clone()))
-                .or_insert_with(|| GroupLearned::new(&group.launch.id, ctx.now));
             let previous =
                 (known.machines.get(machine_type)).filter(|_| *vintage == Vintage::Current);
             (cache.births).observe(ctx, sim, (class, samples), predicted, previous);
             let births = cache.births.of_class(class);
             let weighed = Samples {
                 ctx,
+                sim,
                 nodes: samples,
                 births: &births,
                 predicted,
@@ -273,7 +306,7 @@ impl TemplateStore {
             Some((machine.machine_type.clone(), *real))
         });
         let known = self.learned.get(&group.id);
-        let evidence = Evidence {
+        let mut evidence = Evidence {
             learned: known
                 .map(|known| known.machines.clone())
                 .unwrap_or_default(),
@@ -282,7 +315,10 @@ impl TemplateStore {
             memory: borrowed.collect(),
             topology: shared.topology.clone(),
             daemons: shared.daemons,
+            devices: cache.devices.clone(),
+            served: BTreeSet::new(),
         };
+        evidence.served = devices::served(ctx, &evidence);
         let mut built = (cache.built.take())
             .filter(|built| {
                 (Arc::ptr_eq(&built.launch, &group.launch) || built.launch == group.launch)

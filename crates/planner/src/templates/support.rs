@@ -15,6 +15,8 @@ pub(super) enum FactKey {
     Resource(Name),
     Taint(Name),
     Label(Name),
+    /// The devices of a DRA driver.
+    Driver(Name),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,6 +105,7 @@ impl Supports {
                 FactKey::Resource(name) => (&mut stored.resources, name),
                 FactKey::Taint(name) => (&mut stored.taints, name),
                 FactKey::Label(name) => (&mut stored.labels, name),
+                FactKey::Driver(name) => (&mut stored.drivers, name),
             };
             of_kind.insert(name.clone(), store(support));
         }
@@ -135,6 +138,7 @@ impl Supports {
             others: keyed(stored.resources, FactKey::Resource)
                 .chain(keyed(stored.taints, FactKey::Taint))
                 .chain(keyed(stored.labels, FactKey::Label))
+                .chain(keyed(stored.drivers, FactKey::Driver))
                 .collect(),
         }
     }

@@ -12,6 +12,8 @@ pub(super) struct Topology {
     pub zone_keys: BTreeSet<Name>,
     /// The highest attach limit seen for each driver, for want of a better figure.
     pub attach_limits: BTreeMap<Name, u32>,
+    /// The drivers without which the scheduler refuses a node. A new node is expected to get them.
+    pub required_drivers: BTreeSet<Name>,
 }
 
 impl Topology {

@@ -1,11 +1,13 @@
 //! A cluster, and the questions that can be put to it.
 
+mod devices;
 mod what_if;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use plimsoll_model::{
-    Cluster, Effect, Name, Node, ObjectKey, Placement, Pod, Refusal, Resources, Taint, keys,
+    Cluster, ClusterDetails, Effect, Interned, Name, Node, ObjectKey, Placement, Pod, PodDetails,
+    Refusal, Resources, Taint, Unmodelled, keys,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,12 +17,20 @@ use crate::{
     ClassId, NodeId,
     class::{Class, ClassKey},
     daemons::Daemon,
+    devices::Devices,
     filters::FilterRun,
     node_info::NodeInfo,
     topology_counts::{Lifecycle, PeerRules, Selected, TopologyCounts},
     usage::{NodeUsage, PodUsage, ResourceTable, Totals},
     volumes::Claims,
 };
+
+static NO_DETAILS: ClusterDetails = ClusterDetails::new();
+/// From this minor version the scheduler reserves the host ports of sidecars, and takes a pod's own
+/// negative namespace selector to match every namespace.
+const SIDECAR_PORTS_AND_NAMESPACES: u32 = 34;
+/// From this one it checks declared node features by default.
+const DECLARED_FEATURES: u32 = 36;
 
 /// A cluster as the scheduler would see it, with what-ifs laid over it.
 ///
@@ -35,6 +45,8 @@ pub struct Simulation<'c> {
     pub(crate) claim_holders: FxHashMap<ObjectKey, i64>,
     /// The taint that a pod must tolerate to go on a cordoned node.
     pub(crate) cordon: Taint,
+    pub(crate) devices: Devices<'c>,
+    details: &'c ClusterDetails,
     node_ids: FxHashMap<Name, NodeId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
     claims: Claims<'c>,
@@ -50,6 +62,7 @@ pub(crate) struct NodeState<'c> {
     pub usage: NodeUsage,
     /// What expendable pods hold. Few nodes have any.
     pub expendable: Option<Box<NodeUsage>>,
+    pub features: Option<Interned<BTreeSet<Name>>>,
     bound: Vec<&'c Pod>,
 }
 
@@ -60,6 +73,16 @@ impl<'c> Simulation<'c> {
     /// ports and attachments stay taken for a pod that never preempts. `extra` are pods outside
     /// the cluster that will be classified later, whose selectors must be known now.
     pub fn new(cluster: &'c Cluster, expendable_cutoff: i32, extra: &[Pod]) -> Self {
+        Self::with_details(cluster, &NO_DETAILS, expendable_cutoff, extra)
+    }
+
+    /// The same with devices, declared features and the rules of the cluster's version.
+    pub fn with_details(
+        cluster: &'c Cluster,
+        details: &'c ClusterDetails,
+        expendable_cutoff: i32,
+        extra: &[Pod],
+    ) -> Self {
         let daemons: Vec<_> = cluster
             .daemon_sets
             .iter()
@@ -75,7 +98,9 @@ impl<'c> Simulation<'c> {
         let mut simulation = Self {
             nodes: Vec::with_capacity(cluster.nodes.len()),
             classes: Vec::new(),
-            topology_counts: TopologyCounts::new(cluster, selected),
+            topology_counts: TopologyCounts::new(cluster, selected, is_recent(details)),
+            devices: Devices::new(details),
+            details,
             resources: ResourceTable::new(),
             claim_holders: FxHashMap::default(),
             cordon: Taint::new(keys::UNSCHEDULABLE_TAINT, "", Effect::NoSchedule),
@@ -89,11 +114,14 @@ impl<'c> Simulation<'c> {
         };
         for (name, node) in &cluster.nodes {
             let drivers = cluster.csi_nodes.get(name).map_or(&[][..], Vec::as_slice);
-            simulation.push_node(NodeInfo::new(Cow::Borrowed(node), drivers));
+            let info = NodeInfo::new(Cow::Borrowed(node), drivers, &details.required_csi_drivers);
+            let id = simulation.push_node(info);
+            simulation.nodes[id.index()].features = details.declared_features.get(name).cloned();
         }
         for pod in cluster.pods.values() {
             simulation.admit(pod);
         }
+        simulation.devices.finish_admitting();
         simulation
     }
 
@@ -106,6 +134,7 @@ impl<'c> Simulation<'c> {
             info,
             usage: NodeUsage::default(),
             expendable: None,
+            features: None,
             bound: Vec::new(),
         });
         id
@@ -118,6 +147,8 @@ impl<'c> Simulation<'c> {
         if pod.node().is_some() {
             self.nodes[node.index()].bound.push(pod);
         }
+        // The scheduler preempts for no device, so those of expendable pods stay taken too.
+        self.devices.admit(pod, &self.nodes[node.index()].info.node);
         let pod_usage = self.pod_usage(pod, lifecycle(pod));
         if self.is_expendable(pod) {
             self.hold_expendable(&pod_usage, node, 1);
@@ -141,10 +172,32 @@ impl<'c> Simulation<'c> {
     fn pod_usage(&mut self, pod: &Pod, lifecycle: Lifecycle) -> PodUsage {
         PodUsage {
             demand: self.resources.demand(&pod.spec.requests),
-            ports: pod.spec.host_ports.clone(),
+            ports: pod
+                .spec
+                .host_ports
+                .iter()
+                .skip(self.unreserved_ports(pod))
+                .copied()
+                .collect(),
             attachments: self.claims.attachments(pod),
             peer: self.topology_counts.peer(pod, lifecycle, &self.nodes),
         }
+    }
+
+    fn unreserved_ports(&self, pod: &Pod) -> usize {
+        if pod.spec.host_ports.is_empty() || is_recent(self.details) {
+            return 0;
+        }
+        self.details
+            .of_pod(&pod.key)
+            .map_or(0, |it| it.sidecar_ports)
+    }
+
+    /// On an earlier version, a node that declares any shows that the feature gate is on.
+    fn needed_features(&self, details: Option<&PodDetails>) -> Vec<Name> {
+        let is_checked = self.details.minor_version >= Some(DECLARED_FEATURES)
+            || !self.details.declared_features.is_empty();
+        (details.filter(|_| is_checked)).map_or_else(Vec::new, |it| it.node_features.clone())
     }
 
     fn hold(&mut self, pod_usage: &PodUsage, node: NodeId, count: i32) {
@@ -189,6 +242,7 @@ impl<'c> Simulation<'c> {
     /// Gives the same id to pods that schedule alike. A bound pod is classified as its replacement
     /// would be, with new ephemeral volumes. Ids survive a rollback.
     pub fn classify(&mut self, pod: &Pod) -> ClassId {
+        let details = self.details.of_pod(&pod.key);
         let key = ClassKey {
             spec: pod.spec.clone(),
             peer: self
@@ -196,20 +250,35 @@ impl<'c> Simulation<'c> {
                 .peer(pod, Lifecycle::Running, &self.nodes),
             attachments: self.claims.attachments(pod),
             volume_rules: self.claims.rules(pod),
+            devices: match &pod.spec.unmodelled {
+                Some(what @ Unmodelled::ResourceClaims)
+                    if details.is_none() || self.details.devices.unknown =>
+                {
+                    Err(Refusal::Unmodelled { what: what.clone() })
+                }
+                _ => self.devices.demand(pod),
+            },
+            node_features: self.needed_features(details),
+            unreserved_ports: self.unreserved_ports(pod),
         };
         if let Some(id) = self.class_ids.get(&key) {
             return *id;
         }
         let peer_rules = self.topology_counts.rules(key.peer, &pod.spec, &self.nodes);
-        let unmodelled = pod.spec.unmodelled.as_ref().or(peer_rules.as_ref().err());
+        let unmodelled = (pod.spec.unmodelled.as_ref())
+            .filter(|what| **what != Unmodelled::ResourceClaims)
+            .or(peer_rules.as_ref().err());
         let obstacle = unmodelled
             .map(|what| Refusal::Unmodelled { what: what.clone() })
-            .or_else(|| key.volume_rules.as_ref().err().cloned());
+            .or_else(|| key.volume_rules.as_ref().err().cloned())
+            .or_else(|| key.devices.as_ref().err().cloned());
         let class = Class {
             spec: pod.spec.clone(),
             pod_usage: self.pod_usage(pod, Lifecycle::Running),
             volume_rules: key.volume_rules.clone().unwrap_or_default(),
             peer_rules: peer_rules.unwrap_or_else(|_| PeerRules::default()),
+            devices: key.devices.clone().unwrap_or_default(),
+            node_features: key.node_features.clone(),
             obstacle,
         };
         let id = ClassId(self.classes.len() as u32);
@@ -225,11 +294,11 @@ impl<'c> Simulation<'c> {
 
     /// Whether a node that refuses this class goes on refusing it as pods and nodes are added.
     pub fn is_independent(&self, class: ClassId) -> bool {
-        let spec = &self.classes[class.index()].spec;
-        spec.affinity.is_empty() && spec.spread.is_empty()
+        let Class { spec, devices, .. } = &self.classes[class.index()];
+        spec.affinity.is_empty() && spec.spread.is_empty() && !devices.names_claims()
     }
 
-    /// Allocates nothing, and takes no longer in a cluster with more pods.
+    /// Takes no longer in a cluster with more pods.
     pub fn fits(&self, class: ClassId, node: NodeId) -> bool {
         FilterRun::new(self, class, node).passes().is_ok()
     }
@@ -264,6 +333,10 @@ fn survey<'c, 'p>(
         claims.note_user(pod);
     }
     (selected, claims)
+}
+
+fn is_recent(details: &ClusterDetails) -> bool {
+    (details.minor_version).is_none_or(|minor| minor >= SIDECAR_PORTS_AND_NAMESPACES)
 }
 
 fn lifecycle(pod: &Pod) -> Lifecycle {

@@ -7,6 +7,7 @@ use plimsoll_model::{CsiDriver, Name, Node, ObjectKey, Pod, Taint, keys};
 use super::{Simulation, lifecycle};
 use crate::{
     ClassId, NodeId,
+    devices::Undo,
     filters::FilterRun,
     node_info::NodeInfo,
     usage::{PodUsage, Totals},
@@ -26,6 +27,7 @@ pub(super) enum Step<'c> {
     },
     Evicted(Box<Eviction>),
     Added,
+    Devices(Box<Undo>),
     Changed {
         node: NodeId,
         before: Box<NodeInfo<'c>>,
@@ -73,6 +75,7 @@ impl<'c> Simulation<'c> {
         self.topology_counts
             .record(self.classes[class.index()].pod_usage.peer, node, count);
         self.log.push(Step::Placed { class, node, count });
+        self.shift_devices(class, node, count);
     }
 
     fn hold_class(&mut self, class: ClassId, node: NodeId, count: i32) {
@@ -92,6 +95,8 @@ impl<'c> Simulation<'c> {
         }
         let (pod_usage, expendable) =
             (self.pod_usage(pod, lifecycle(pod)), self.is_expendable(pod));
+        let undo = self.devices.evict(pod);
+        self.log_devices(undo);
         if expendable {
             self.hold_expendable(&pod_usage, node, -1);
         } else {
@@ -118,6 +123,7 @@ impl<'c> Simulation<'c> {
                 ..node.clone()
             }),
             drivers,
+            &self.details.required_csi_drivers,
         );
         let daemons = self.missing_daemons(&info.node, &[]);
         info.assumed_daemons.clone_from(&daemons);
@@ -139,7 +145,11 @@ impl<'c> Simulation<'c> {
         }
         let (bound, assumed_before) = (state.bound.clone(), state.info.assumed_daemons.clone());
         let daemons = self.missing_daemons(&node, &bound);
-        let mut info = NodeInfo::new(Cow::Owned(node), drivers);
+        let mut info = NodeInfo::new(
+            Cow::Owned(node),
+            drivers,
+            &self.details.required_csi_drivers,
+        );
         info.assumed_daemons.clone_from(&daemons);
         self.change_info(id, info);
         for class in assumed_before {
@@ -209,6 +219,7 @@ impl<'c> Simulation<'c> {
                     self.topology_counts.retract(eviction.node);
                 }
             }
+            Step::Devices(undo) => self.devices.undo(*undo),
             Step::Added => {
                 if let Some(state) = self.nodes.pop() {
                     self.topology_counts.leave(NodeId(self.nodes.len() as u32));

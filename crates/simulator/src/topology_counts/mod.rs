@@ -107,6 +107,8 @@ struct LastPod {
 pub(crate) struct TopologyCounts<'c> {
     selected: Selected,
     namespaces: Namespaces<'c>,
+    /// See [`Matcher::of_own_term`].
+    widens_own_terms: bool,
     peers: Vec<Peer>,
     peer_ids: FxHashMap<PeerKey, PeerId>,
     last_pod: Option<LastPod>,
@@ -121,10 +123,11 @@ pub(crate) struct TopologyCounts<'c> {
 }
 
 impl<'c> TopologyCounts<'c> {
-    pub fn new(cluster: &'c Cluster, selected: Selected) -> Self {
+    pub fn new(cluster: &'c Cluster, selected: Selected, widens_own_terms: bool) -> Self {
         Self {
             selected,
             namespaces: Namespaces(cluster.namespaces.as_ref()),
+            widens_own_terms,
             peers: Vec::new(),
             peer_ids: FxHashMap::default(),
             last_pod: None,

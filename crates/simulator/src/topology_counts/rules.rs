@@ -41,13 +41,17 @@ impl TopologyCounts<'_> {
         if !namespace_selectors.all(|selector| self.namespaces.can_judge(selector)) {
             return Err(Unmodelled::NamespaceLabels);
         }
+        let own = match self.widens_own_terms {
+            true => Matcher::of_own_term,
+            false => Matcher::of_term,
+        };
         // A pod satisfies an affinity term only if it matches all of them.
-        let wanted = Subject::Matching(spec.affinity.iter().map(Matcher::of_own_term).collect());
+        let wanted = Subject::Matching(spec.affinity.iter().map(own).collect());
         let self_affine = wanted.includes(&self.peers[peer.0 as usize], self.namespaces);
         let mut count = |subject, term: &AffinityTerm| {
             self.counter(subject, Topology::of_every_node(&term.topology_key), nodes)
         };
-        let avoided = |term| Subject::Matching([Matcher::of_own_term(term)].into());
+        let avoided = |term| Subject::Matching([own(term)].into());
         Ok(PeerRules {
             affinity: spec
                 .affinity

@@ -396,3 +396,33 @@ async fn a_page_of_too_many_bytes_is_asked_for_again_with_fewer_objects() {
         ]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn dra_that_is_absent_is_no_problem_and_dra_that_is_forbidden_is_one() {
+    for (is_served, problems) in [(false, 0), (true, 1)] {
+        let (connection, _) =
+            serve(
+                move |call| match call.uri.strip_prefix("/apis/resource.k8s.io/v1") {
+                    Some("") if is_served => {
+                        let names = ["resourceslices", "resourceclaims", "deviceclasses"];
+                        Reply::Json(
+                            200,
+                            json!({"resources": names.map(|name| json!({"name": name}))}),
+                        )
+                    }
+                    Some("") => refusal(404, "not found"),
+                    // A role is checked before the path is.
+                    Some(_) => rbac_refusal("list"),
+                    None if call.uri == "/version" => {
+                        Reply::Json(200, json!({"gitVersion": "v1.33.4-eks-113cf36"}))
+                    }
+                    None => empty(call),
+                },
+            );
+        let mut store = Store::default();
+        follow(&mut connection.watch(Vec::new()), &mut store, 30).await;
+        assert!(store.synced() && store.details().devices.unknown);
+        assert_eq!(store.details().minor_version, Some(33));
+        assert_eq!(store.problems().len(), problems, "{:?}", store.problems());
+    }
+}

@@ -4,6 +4,7 @@ mod cost;
 mod dumps;
 mod live;
 mod names;
+mod newer;
 mod readable;
 
 use dumps::*;
@@ -92,7 +93,7 @@ fn spot_has_no_capacity_and_the_fallback_is_full() {
     ));
     assert_snapshot!(
         "doctor_on_priorities",
-        dumps.run("doctor --expander=priority --enable-provisioning-requests")
+        dumps.run("doctor --expander=priority --capacity-quotas-enabled")
     );
 }
 

@@ -8,13 +8,14 @@ use crate::{
     member::Phase,
     scale_down::View,
     settings::Limits,
-    state::{GroupState, ManagedNode, Totals, ZoneBalance},
+    state::{GpuTotals, GroupState, ManagedNode, Totals, ZoneBalance},
 };
 
 #[derive(Clone)]
 pub(crate) struct Minimums<'a> {
     limits: &'a Limits,
     totals: Totals,
+    gpus: GpuTotals,
     groups: Vec<GroupMinimum<'a>>,
 }
 
@@ -59,6 +60,7 @@ impl<'a> Minimums<'a> {
             groups: (view.state.groups.iter())
                 .map(|group| GroupMinimum::new(view.ctx, group))
                 .collect(),
+            gpus: view.state.gpus.clone(),
         }
     }
 
@@ -105,6 +107,9 @@ impl<'a> Minimums<'a> {
                 min: managed.group.min,
             });
         }
+        if let Some(resource) = self.gpus.minimum(managed).cloned() {
+            return Err(KeepReason::ClusterMinimum { resource });
+        }
         self.totals
             .without(&managed.node.capacity, self.limits)
             .map(drop)
@@ -126,6 +131,7 @@ impl<'a> Minimums<'a> {
         group.spare_units = group.spare_units.saturating_sub(managed.instance.weight);
         group.spare_desired = group.spare_desired.saturating_sub(managed.instance.weight);
         group.zones.take(managed.instance);
+        self.gpus.remove(managed);
         self.totals = self
             .totals
             .without(&managed.node.capacity, self.limits)

@@ -1,0 +1,61 @@
+//! Keeps room for a provisioned request until its pods come.
+
+use plimsoll_model::Pod;
+use plimsoll_simulator::{NodeId, Simulation};
+
+use super::{OpenRequest, Stage};
+use crate::{
+    context::Context,
+    scale_up::{assignments::Progress, pod_groups::PodGroup},
+    state::ClusterState,
+};
+
+/// Places the pods of the booked requests, and returns their nodes. None is added for them.
+pub(in crate::scale_up) fn book(
+    state: &ClusterState<'_>,
+    open: &[(OpenRequest<'_>, Vec<PodGroup<'_>>)],
+    sim: &mut Simulation<'_>,
+) -> Vec<NodeId> {
+    let booked = open.iter().filter(|(open, _)| open.stage == Stage::Booked);
+    (booked.flat_map(|(_, pod_groups)| place(state, pod_groups, sim).assignments))
+        .map(|assignment| assignment.node)
+        .collect()
+}
+
+/// Places as many pods as fit the nodes that are usable now.
+pub(super) fn place(
+    state: &ClusterState<'_>,
+    pod_groups: &[PodGroup<'_>],
+    sim: &mut Simulation<'_>,
+) -> Progress {
+    let mut progress = Progress::new(pod_groups);
+    let usable: Vec<NodeId> = (sim.node_ids().filter(|id| is_usable(state, *id))).collect();
+    let all = progress.unmet();
+    for &index in &all {
+        progress.offer(sim, pod_groups, index, usable.iter().copied());
+    }
+    progress.sweep(sim, pod_groups, &all);
+    progress
+}
+
+/// Real nodes come first in the simulation.
+pub(super) fn is_usable(state: &ClusterState<'_>, node: NodeId) -> bool {
+    node.index() < state.real_nodes && !state.not_yet_usable.contains(&node)
+}
+
+/// The request's sets, less the real pods that have come for them and hold their own room.
+pub(super) fn unused<'a>(ctx: &Context<'_>, open: &OpenRequest<'a>) -> Vec<(&'a Pod, u32)> {
+    let mut sets = open.sets.clone();
+    let consumers = ctx.cluster_details.pods.iter().filter(|(key, details)| {
+        key.namespace == open.key.namespace
+            && details.provisioning_request.as_deref() == Some(&*open.key.name)
+    });
+    let consumers = consumers.filter_map(|(key, _)| ctx.cluster.pods.get(key));
+    for pod in consumers.filter(|pod| pod.node().is_some()) {
+        // Admission may have changed its requests, so another set will do.
+        let set = (sets.iter_mut().filter(|(_, count)| *count > 0))
+            .min_by_key(|(like, _)| like.spec.requests != pod.spec.requests);
+        set.into_iter().for_each(|(_, count)| *count -= 1);
+    }
+    sets
+}
