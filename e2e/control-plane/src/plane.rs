@@ -36,6 +36,8 @@ pub struct Options {
     /// A folder for the logs, which is never removed. By default they go with the rest of the
     /// state, which is kept only after a panic.
     pub logs: Option<PathBuf>,
+    /// One of [`OLDER_VERSIONS`](crate::tools::OLDER_VERSIONS), to run instead of the usual release.
+    pub older_version: Option<&'static str>,
 }
 
 impl Options {
@@ -68,7 +70,10 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Installs what is missing, starts everything, and returns once the API server is ready.
     pub async fn start(options: Options) -> Result<Self> {
-        let bin = Toolset::ControlPlane.install().await?;
+        let toolset = options
+            .older_version
+            .map_or(Toolset::ControlPlane, Toolset::OlderControlPlane);
+        let bin = toolset.install().await?;
         let state = tempfile::Builder::new()
             .prefix("plimsoll-plane-")
             .tempdir()?
@@ -248,7 +253,8 @@ impl ControlPlane {
             .env("GOGC", "400")
             .arg("--secure-port=0")
             .arg("--config")
-            .arg(&path);
+            .arg(&path)
+            .args(&self.options.scheduler_args);
         Daemon::spawn(&mut command, &path.with_extension("log"))
     }
 

@@ -12,11 +12,21 @@ use crate::run;
 /// The Kubernetes release that every rig runs.
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 
+/// Earlier releases that a control plane can run instead, by minor version.
+pub const OLDER_VERSIONS: [(u32, &str); 4] = [
+    (30, "1.30.3"),
+    (31, "1.31.4"),
+    (32, "1.32.3"),
+    (33, "1.33.4"),
+];
+
 /// Programs that are installed together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Toolset {
     /// etcd, kube-apiserver, kube-scheduler, kube-controller-manager, kubelet and kubeadm.
     ControlPlane,
+    /// The same of one of [`OLDER_VERSIONS`].
+    OlderControlPlane(&'static str),
     /// kind, helm and kubectl.
     Clients,
     /// libfaketime, which shows one process another time of day.
@@ -27,6 +37,7 @@ impl Toolset {
     fn folder(self) -> String {
         match self {
             Self::ControlPlane => format!("control-plane-{KUBERNETES_VERSION}"),
+            Self::OlderControlPlane(version) => format!("control-plane-{version}"),
             Self::Clients => format!("clients-{KUBERNETES_VERSION}"),
             Self::FakeTime => "faketime-0.9.8".into(),
         }
@@ -36,6 +47,9 @@ impl Toolset {
         let pinned = |name| format!("{name}={KUBERNETES_VERSION}");
         match self {
             Self::ControlPlane => vec![pinned("kubernetes-server"), "etcd=3.4.16".into()],
+            Self::OlderControlPlane(version) => {
+                vec![format!("kubernetes-server={version}"), "etcd=3.4.16".into()]
+            }
             Self::Clients => vec![
                 pinned("kubernetes-client"),
                 "kubernetes-kind=0.31".into(),
@@ -47,7 +61,7 @@ impl Toolset {
 
     fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::ControlPlane => &[
+            Self::ControlPlane | Self::OlderControlPlane(_) => &[
                 "etcd",
                 "kube-apiserver",
                 "kube-scheduler",

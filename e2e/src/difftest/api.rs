@@ -8,10 +8,14 @@ use serde_json::{Value, json};
 /// The gate that keeps a pod from the scheduler until its cluster is complete.
 const GATE: &str = "plimsoll.io/difftest";
 const FINALIZER: &str = "plimsoll.io/difftest";
+const DRA: &str = "/apis/resource.k8s.io/v1";
 
 /// Each kind with its API group's path and its plural, in an order in which they can be deleted.
-const KINDS: [(&str, &str, &str); 7] = [
+const KINDS: [(&str, &str, &str); 10] = [
     ("Pod", "/api/v1", "pods"),
+    ("ResourceClaim", DRA, "resourceclaims"),
+    ("ResourceSlice", DRA, "resourceslices"),
+    ("DeviceClass", DRA, "deviceclasses"),
     ("PersistentVolumeClaim", "/api/v1", "persistentvolumeclaims"),
     ("PersistentVolume", "/api/v1", "persistentvolumes"),
     ("CSINode", "/apis/storage.k8s.io/v1", "csinodes"),
@@ -36,7 +40,9 @@ fn collection(object: &Value) -> Result<String> {
         .as_str()
         .unwrap_or("default");
     Ok(match *kind {
-        "Pod" | "PersistentVolumeClaim" => format!("{group}/namespaces/{namespace}/{plural}"),
+        "Pod" | "PersistentVolumeClaim" | "ResourceClaim" => {
+            format!("{group}/namespaces/{namespace}/{plural}")
+        }
         _ => format!("{group}/{plural}"),
     })
 }
@@ -101,7 +107,7 @@ impl Api {
         }
         let path = format!("{}?fieldValidation=Strict", collection(wanted)?);
         let mut stored = self.call(Method::POST, &path, Some(&sent)).await?;
-        if is("Pod", wanted) && wanted["status"].is_object() {
+        if (is("Pod", wanted) || is("ResourceClaim", wanted)) && wanted["status"].is_object() {
             let status = json!({"status": wanted["status"]});
             stored = self
                 .call(

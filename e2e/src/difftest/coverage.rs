@@ -23,10 +23,11 @@ pub enum Filter {
     VolumeTopology,
     Spread,
     PodAffinity,
+    Devices,
 }
 
 impl Filter {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Cordon,
         Self::Taints,
         Self::NodeAffinity,
@@ -38,6 +39,7 @@ impl Filter {
         Self::VolumeTopology,
         Self::Spread,
         Self::PodAffinity,
+        Self::Devices,
     ];
 
     fn of(refusal: &Refusal) -> Option<Self> {
@@ -61,6 +63,10 @@ impl Filter {
             R::PodAffinity { .. } | R::PodAntiAffinity { .. } | R::ExistingAntiAffinity { .. } => {
                 Self::PodAffinity
             }
+            R::NoDevices { .. }
+            | R::DeviceSelector { .. }
+            | R::DeviceClassMissing { .. }
+            | R::ResourceClaimElsewhere { .. } => Self::Devices,
             _ => return None,
         })
     }
@@ -81,6 +87,7 @@ struct Tally {
 pub struct Coverage {
     pub cases: usize,
     pub asked_again: u32,
+    pub claims: bool,
     clusters: u32,
     verdicts: u32,
     fitting: u32,
@@ -141,6 +148,9 @@ impl fmt::Display for Coverage {
             match self.decisive.get(&filter) {
                 Some(count) => {
                     writeln!(f, "{filter:?}: without it, {count} verdicts would be wrong")?
+                }
+                None if filter == Filter::Devices && !self.claims => {
+                    writeln!(f, "{filter:?}: exercised only with --claims")?
                 }
                 None => writeln!(
                     f,

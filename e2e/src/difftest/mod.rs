@@ -17,6 +17,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use plimsoll_control_plane::tools::OLDER_VERSIONS;
 use serde_json::Value;
 
 use self::{
@@ -26,6 +27,8 @@ use self::{
     simulate::{Disagreement, disagreements},
 };
 
+/// The minor version of the control plane that the rigs run.
+const NEWEST: u32 = 34;
 const CASES_PER_CLUSTER: u32 = 50;
 /// Shrinking takes a minute or so, and further disagreements usually have the same cause.
 const MOST_DISAGREEMENTS: usize = 3;
@@ -39,24 +42,71 @@ pub struct Args {
     /// The same seed gives the same cases.
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Give every pod resource claims, and every cluster devices.
+    #[arg(long, conflicts_with = "kubernetes")]
+    claims: bool,
+    /// With --claims: devices that several claims share, by capacity.
+    #[arg(long, requires = "claims")]
+    shared_devices: bool,
+    /// The release of Kubernetes to ask, from 1.30 to 1.34.
+    #[arg(long, value_name = "VERSION", default_value = "1.34", value_parser = minor_version)]
+    kubernetes: u32,
+    /// Print every disagreement, and shrink none.
+    #[arg(long)]
+    no_shrink: bool,
     /// Write every cluster, with the scheduler's answers, into this folder.
     #[arg(long, value_name = "FOLDER")]
     record: Option<PathBuf>,
     /// Only check the simulator against the answers recorded in this folder.
-    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["cases", "seed", "record"])]
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["cases", "seed", "record", "claims", "kubernetes"])]
     replay: Option<PathBuf>,
 }
 
+fn minor_version(text: &str) -> Result<u32, &'static str> {
+    let minor = text.strip_prefix("1.").and_then(|it| it.parse().ok());
+    let is_known = |minor: &u32| *minor == NEWEST || OLDER_VERSIONS.iter().any(|it| it.0 == *minor);
+    minor.filter(is_known).ok_or("expected one of 1.30 to 1.34")
+}
+
+/// The control plane that is asked.
+#[derive(Clone, Copy, PartialEq)]
+struct Server {
+    minor: u32,
+    /// Whether the feature gates of DRA are on.
+    claims: bool,
+    /// Whether `DRAConsumableCapacity` is among them.
+    shared_devices: bool,
+}
+
 /// The objects of a cluster, and the pods to try on it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Question {
+    minor: u32,
     objects: Vec<Value>,
     probes: Vec<Value>,
 }
 
 impl Question {
+    fn server(&self) -> Server {
+        let text = Value::from(self.objects.clone()).to_string();
+        let signs = [
+            "allowMultipleAllocations",
+            "distinctAttribute",
+            r#""capacity":{"requests""#,
+        ];
+        Server {
+            shared_devices: signs.iter().any(|sign| text.contains(sign)),
+            minor: self.minor,
+            claims: self
+                .objects
+                .iter()
+                .any(|it| it["apiVersion"] == "resource.k8s.io/v1"),
+        }
+    }
+
     fn about(&self, probe: usize) -> Self {
         Self {
+            minor: self.minor,
             objects: self.objects.clone(),
             probes: vec![self.probes[probe].clone()],
         }
@@ -71,16 +121,34 @@ pub async fn run(args: Args) -> Result<bool> {
         println!("{} disagreements with the recorded answers", failures.len());
         return Ok(failures.is_empty());
     }
-    let mut oracle = Oracle::start().await?;
-    let stale = recheck(&mut oracle, Path::new(RECORDS)).await?;
-    let (mut coverage, mut found) = (Coverage::default(), 0);
+    let server = Server {
+        minor: args.kubernetes,
+        claims: args.claims,
+        shared_devices: args.shared_devices,
+    };
+    let mut oracle = Oracle::start(server).await?;
+    let stale = recheck(&mut oracle, server, Path::new(RECORDS)).await?;
+    let (mut coverage, mut found, mut unshrunk) = (Coverage::default(), 0, 0);
+    coverage.claims = args.claims;
     let mut seeds = fastrand::Rng::with_seed(args.seed);
     for (index, first) in (0..args.cases)
         .step_by(CASES_PER_CLUSTER as usize)
         .enumerate()
     {
-        let batch = generate::batch(seeds.fork(), CASES_PER_CLUSTER.min(args.cases - first));
-        let label = format!("seed-{}-cluster-{index}", args.seed);
+        let batch = generate::batch(
+            seeds.fork(),
+            CASES_PER_CLUSTER.min(args.cases - first),
+            server,
+        );
+        let label = match server {
+            Server {
+                shared_devices: true,
+                ..
+            } => format!("shared-seed-{}-cluster-{index}", args.seed),
+            Server { claims: true, .. } => format!("claims-seed-{}-cluster-{index}", args.seed),
+            Server { minor: NEWEST, .. } => format!("seed-{}-cluster-{index}", args.seed),
+            Server { minor, .. } => format!("v1-{minor}-seed-{}-cluster-{index}", args.seed),
+        };
         let reply = ask_until_settled(&mut oracle, &batch.question, &mut coverage)
             .await
             .with_context(|| label.clone())?;
@@ -90,7 +158,13 @@ pub async fn run(args: Args) -> Result<bool> {
                 .write(&folder.join(format!("{label}.yaml")))?;
         }
         coverage.add(&batch.features, &reply)?;
-        if let Some(disagreement) = reply.disagreements()?.into_iter().next() {
+        let disagreements = reply.disagreements()?;
+        if args.no_shrink {
+            for disagreement in &disagreements {
+                println!("{label}: {disagreement}");
+            }
+            unshrunk += disagreements.len();
+        } else if let Some(disagreement) = disagreements.into_iter().next() {
             report(&mut oracle, &batch.question, &disagreement, &label).await?;
             found += 1;
         }
@@ -102,7 +176,7 @@ pub async fn run(args: Args) -> Result<bool> {
         }
     }
     println!("{coverage}");
-    Ok(stale == 0 && found == 0)
+    Ok(stale == 0 && found + unshrunk == 0)
 }
 
 /// The scheduler watches each kind of object separately, and cannot be asked whether it has caught
@@ -138,11 +212,14 @@ async fn report(
     Ok(())
 }
 
-/// Puts the recorded questions to the scheduler again. Returns how many answers have changed.
-async fn recheck(oracle: &mut Oracle, folder: &Path) -> Result<usize> {
+/// Asks again what was recorded from such a server. Returns how many answers have changed.
+async fn recheck(oracle: &mut Oracle, server: Server, folder: &Path) -> Result<usize> {
     let mut changed = 0;
     for path in files(folder)? {
         let record = Record::read(&path)?;
+        if record.question().server() != server {
+            continue;
+        }
         let reply = oracle.ask(&record.question(), oracle::Pace::Patient).await;
         let reply = reply.with_context(|| path.display().to_string())?;
         for (probe, answer) in record.probes.iter().zip(&reply.answers) {
@@ -205,9 +282,17 @@ mod tests {
 
     #[test]
     fn a_seed_always_gives_the_same_cases() {
-        let question = |seed| generate::batch(fastrand::Rng::with_seed(seed), 20).question;
-        assert_eq!(question(7), question(7));
-        assert_ne!(question(7), question(8));
+        for claims in [false, true] {
+            let server = Server {
+                minor: NEWEST,
+                claims,
+                shared_devices: false,
+            };
+            let question =
+                |seed| generate::batch(fastrand::Rng::with_seed(seed), 20, server).question;
+            assert_eq!(question(7), question(7));
+            assert_ne!(question(7), question(8));
+        }
     }
 
     #[test]

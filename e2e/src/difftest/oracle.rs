@@ -8,19 +8,22 @@ use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{Json, Router, routing::post};
-use plimsoll_control_plane::{ControlPlane, Daemon, Options, wait_for};
+use plimsoll_control_plane::{ControlPlane, Daemon, Options, tools::OLDER_VERSIONS, wait_for};
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Question,
+    Question, Server,
     api::{Api, is, name},
     record::Record,
     simulate::{Disagreement, disagreements},
 };
 
 const FITS: &str = "fits=";
+/// What is alpha in 1.34 and on by default from 1.36.
+const DRA_GATES: &str =
+    "--feature-gates=DRAPartitionableDevices=true,DRADeviceTaints=true,DRAExtendedResource=true";
 const VERDICT_LIMIT: Duration = Duration::from_secs(120);
 
 /// What the scheduler said of one probe.
@@ -86,13 +89,14 @@ pub struct Oracle {
 }
 
 impl Oracle {
-    pub async fn start() -> Result<Self> {
+    pub async fn start(server: Server) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let extender_url = format!("http://{}", listener.local_addr()?);
         let routes = Router::new().route("/filter", post(refuse_each_node));
         let extender =
             AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
-        let plane = ControlPlane::start(Options {
+        let mut options = Options {
+            older_version: (OLDER_VERSIONS.iter().find(|it| it.0 == server.minor)).map(|it| it.1),
             // These would reject a priority or an overhead that no class stands behind.
             api_server_args: vec![
                 "--disable-admission-plugins=Priority,RuntimeClass".into(),
@@ -100,8 +104,18 @@ impl Oracle {
                 "--delete-collection-workers=4".into(),
             ],
             ..Options::default()
-        })
-        .await?;
+        };
+        if server.claims {
+            let gates = format!(
+                "{DRA_GATES},DRAConsumableCapacity={}",
+                server.shared_devices
+            );
+            options.scheduler_args.push(gates.clone());
+            // The scheduler watches DeviceTaintRules once device taints are on.
+            let rules = "--runtime-config=resource.k8s.io/v1alpha3=true";
+            options.api_server_args.extend([gates, rules.into()]);
+        }
+        let plane = ControlPlane::start(options).await?;
         let config = tempfile::tempdir()?;
         let scheduler = plane.start_scheduler(scheduler_config(&extender_url), config.path())?;
         Ok(Self {
@@ -125,10 +139,7 @@ impl Oracle {
     }
 
     async fn load_and_judge(&self, question: &Question, pace: Pace) -> Result<Reply> {
-        let mut stored = Question {
-            objects: question.objects.clone(),
-            probes: question.probes.clone(),
-        };
+        let mut stored = question.clone();
         let has_owner = |object: &Value| object["metadata"]["ownerReferences"][0]["kind"] == "Pod";
         let owns_claim = |pod: &Value| {
             question

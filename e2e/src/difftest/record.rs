@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Question, oracle::Answer};
+use super::{NEWEST, Question, oracle::Answer};
 
 const VERSION: u32 = 1;
 const BOOKKEEPING: [&str; 5] = [
@@ -22,6 +22,9 @@ const BOOKKEEPING: [&str; 5] = [
 pub struct Record {
     version: u32,
     pub about: String,
+    /// The minor version of the scheduler that answered, unless it is the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    minor: Option<u32>,
     objects: Vec<Value>,
     pub probes: Vec<Probe>,
 }
@@ -42,6 +45,7 @@ impl Record {
         Self {
             version: VERSION,
             about,
+            minor: Some(question.minor).filter(|minor| *minor != NEWEST),
             objects: question.objects.iter().map(tidy).collect(),
             probes: question.probes.iter().zip(answers).map(probe).collect(),
         }
@@ -70,6 +74,7 @@ impl Record {
     pub fn question(&self) -> Question {
         Question {
             objects: self.objects.clone(),
+            minor: self.minor.unwrap_or(NEWEST),
             probes: self.probes.iter().map(|probe| probe.pod.clone()).collect(),
         }
     }

@@ -20,7 +20,7 @@ pub struct Verdict {
 pub fn verdicts(question: &Question) -> Result<Vec<Vec<Verdict>>> {
     let mut store = Store::default();
     for object in question.objects.iter().chain(&question.probes) {
-        match convert::value(object)
+        match convert::detailed_value(object)
             .with_context(|| format!("{} is of no known kind", name(object)))?
         {
             Change::Unreadable { why, .. } => bail!("cannot read {}: {why}", name(object)),
@@ -30,7 +30,8 @@ pub fn verdicts(question: &Question) -> Result<Vec<Vec<Verdict>>> {
     for change in Change::all_listed() {
         store.apply(change);
     }
-    let mut simulation = Simulation::new(store.cluster(), i32::MIN, &[]);
+    store.apply(Change::ServerVersion(question.minor));
+    let mut simulation = Simulation::with_details(store.cluster(), store.details(), i32::MIN, &[]);
     let judge = |probe| {
         let class = simulation.classify(&convert::pod(probe)?);
         let verdict = |node| Verdict {
@@ -57,6 +58,16 @@ impl fmt::Display for Disagreement {
 /// The first disagreement about each probe that has one.
 pub fn disagreements(question: &Question, answers: &[Answer]) -> Result<Vec<Disagreement>> {
     let compare = |(probe, (verdicts, answer)): (usize, (Vec<Verdict>, &Answer))| {
+        // A selector that fails on one node ends the scheduler's attempt for all of them.
+        let fails = |it: &Verdict| matches!(it.refusals[..], [Refusal::DeviceSelector { .. }]);
+        if answer.message.contains("CEL runtime error") {
+            let description = format!(
+                "The simulator finds no selector of {} to fail. The scheduler says: {}",
+                name(&question.probes[probe]),
+                answer.message
+            );
+            return (!verdicts.iter().any(fails)).then_some(Disagreement { probe, description });
+        }
         let wrong = verdicts
             .iter()
             .find(|verdict| !verdict.agrees_with(answer))?;
@@ -106,5 +117,37 @@ fn is_among_reasons(refusal: &Refusal, message: &str) -> bool {
         .split(" {")
         .next()
         .and_then(|words| words.split(" (").next());
-    !counted || narrowed || reworded || gist.is_some_and(|gist| message.contains(gist))
+    let earlier = (EARLIER_WORDS.iter()).find(|(now, _)| words.starts_with(now));
+    // 1.30 leaves those nodes out of its counts instead.
+    let uncounted =
+        words.starts_with("node(s) didn't match Pod's node affinity") && leaves_nodes_out(message);
+    !counted
+        || narrowed
+        || reworded
+        || uncounted
+        || gist.is_some_and(|gist| message.contains(gist))
+        || earlier.is_some_and(|(_, then)| message.contains(then))
+}
+
+/// How two reasons begin now, and what 1.30 says for them.
+const EARLIER_WORDS: [(&str, &str); 2] = [
+    (
+        "node(s) didn't match PersistentVolume's node affinity",
+        "had volume node affinity conflict",
+    ),
+    (
+        "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod",
+        "PersistentVolumeClaim with the same name and ReadWriteOncePod",
+    ),
+];
+
+/// Whether a message such as `0/5 nodes are available: 1 A, 2 B` counts fewer nodes than there are.
+fn leaves_nodes_out(message: &str) -> bool {
+    let number = |text: &str| text.split(' ').next()?.parse::<usize>().ok();
+    let parts = message
+        .strip_prefix("0/")
+        .and_then(|it| it.split_once("are available: "));
+    parts.is_some_and(|(all, reasons)| {
+        Some(reasons.split(", ").filter_map(number).sum()) < number(all)
+    })
 }

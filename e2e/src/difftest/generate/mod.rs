@@ -1,5 +1,6 @@
 //! Random clusters and pods. Every value comes from a handful, so that ties and near misses abound.
 
+mod devices;
 mod nodes;
 mod peers;
 mod resources;
@@ -11,7 +12,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    Question,
+    Question, Server,
     coverage::{Features, Filter},
 };
 
@@ -46,18 +47,25 @@ enum Role {
 
 struct Generator {
     rng: Rng,
+    server: Server,
     themes: Themes,
     node_count: usize,
     objects: Vec<Value>,
     /// Claims that further pods may use, with what each exercises.
     claims: Vec<(String, Features)>,
+    /// ResourceClaims that a probe may share.
+    allocated_claims: Vec<String>,
+    has_partitions: bool,
     /// What has been used since this was last emptied.
     used: Features,
 }
 
-pub fn batch(mut rng: Rng, probe_count: u32) -> Batch {
+pub fn batch(mut rng: Rng, probe_count: u32, server: Server) -> Batch {
     let mut generator = Generator {
-        themes: Themes::pick(&mut rng),
+        server,
+        themes: Themes::pick(&mut rng, server.claims),
+        allocated_claims: Vec::new(),
+        has_partitions: false,
         node_count: rng.usize(3..=6),
         rng,
         objects: Vec::new(),
@@ -77,6 +85,7 @@ pub fn batch(mut rng: Rng, probe_count: u32) -> Batch {
     Batch {
         question: Question {
             objects: generator.objects,
+            minor: server.minor,
             probes,
         },
         features,
@@ -84,9 +93,13 @@ pub fn batch(mut rng: Rng, probe_count: u32) -> Batch {
 }
 
 impl Themes {
-    fn pick(rng: &mut Rng) -> Self {
+    fn pick(rng: &mut Rng, claims: bool) -> Self {
         let mut chosen = [false; 7];
-        while !chosen.contains(&true) {
+        // Claims are then the theme of every cluster, so the others are rare.
+        if claims {
+            chosen = chosen.map(|_| rng.u32(..100) < 10);
+        }
+        while !claims && !chosen.contains(&true) {
             chosen = [40, 35, 35, 25, 40, 40, 35].map(|percent| rng.u32(..100) < percent);
         }
         let [
@@ -163,7 +176,10 @@ impl Generator {
 
     fn cluster(&mut self) {
         for (name, tone) in NAMESPACES {
-            let labels = json!({"tone": tone, "kubernetes.io/metadata.name": name});
+            let mut labels = json!({"tone": tone, "kubernetes.io/metadata.name": name});
+            if self.server.claims {
+                labels["resource.kubernetes.io/admin-access"] = json!("true");
+            }
             self.objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}));
         }
         for index in 0..self.node_count {
@@ -171,6 +187,9 @@ impl Generator {
         }
         if self.themes.volumes {
             self.storage_classes();
+        }
+        if self.server.claims {
+            self.devices();
         }
         let most = if self.themes.spread { 4 } else { 2 } * self.node_count;
         for index in 0..self.rng.usize(self.node_count / 2..=most) {
@@ -193,7 +212,8 @@ impl Generator {
             self.uses(Filter::PodAffinity, "anti-affinity of a running pod");
         }
         // A pod with pod-level resources cannot be resized.
-        let resizable = self.themes.resources && pod["spec"]["resources"].is_null();
+        let resizable =
+            self.themes.resources && self.server.minor >= 33 && pod["spec"]["resources"].is_null();
         if resizable && self.may_use(20, Filter::Resources, "an in-place resize") {
             pod["status"] = self.resize();
         }
@@ -232,6 +252,9 @@ impl Generator {
         }
         if role == Role::Probe {
             self.node_constraints(&mut spec);
+            if self.server.claims {
+                self.resource_claims(name, namespace, &mut spec);
+            }
             if self.themes.spread && self.chance(85) {
                 spec["topologySpreadConstraints"] = self.spread();
             }

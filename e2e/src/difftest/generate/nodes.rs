@@ -3,7 +3,7 @@
 use plimsoll_model::keys;
 use serde_json::{Value, json};
 
-use super::{Filter, Generator, container, push, volumes::EBS_ZONE};
+use super::{Filter, Generator, container, devices::SERVED, push, volumes::EBS_ZONE};
 
 pub const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 pub const REGION: &str = "us-east-1";
@@ -47,7 +47,10 @@ impl Generator {
                 spec["unschedulable"] = json!(true);
             }
         }
-        let allocatable = self.allocatable();
+        let mut allocatable = self.allocatable();
+        if self.server.claims && self.may_use(12, Filter::Devices, "a node with a device plugin") {
+            allocatable[SERVED] = json!(self.one_of(&["1", "2"]));
+        }
         self.objects.push(json!({
             "apiVersion": "v1",
             "kind": "Node",

@@ -71,9 +71,10 @@ impl Generator {
         let selector = self.label_selector(filter);
         if !selector.is_null() {
             term["labelSelector"] = selector;
-            if self.may_use(15, filter, "matchLabelKeys") {
+            let has_keys = self.server.minor >= 31;
+            if has_keys && self.may_use(15, filter, "matchLabelKeys") {
                 term["matchLabelKeys"] = json!([REVISION]);
-            } else if self.may_use(15, filter, "mismatchLabelKeys") {
+            } else if has_keys && self.may_use(15, filter, "mismatchLabelKeys") {
                 term["mismatchLabelKeys"] = json!([REVISION]);
             }
         }

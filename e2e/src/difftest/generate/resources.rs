@@ -78,7 +78,8 @@ impl Generator {
     }
 
     pub(super) fn requests(&mut self, spec: &mut Value) {
-        let pod_level = self.may_use(15, Filter::Resources, "pod-level resources");
+        let pod_level =
+            self.server.minor >= 34 && self.may_use(15, Filter::Resources, "pod-level resources");
         spec["containers"][0]["resources"] = self.container_resources();
         if pod_level {
             // The pod's own must cover its containers'.
@@ -106,10 +107,11 @@ impl Generator {
             let steps = self.rng.u64(1..=2);
             resources["requests"][keys::EPHEMERAL_STORAGE] = json!(self.bytes(steps));
         }
-        if self.may_use(12, Filter::Resources, "huge pages") {
+        // With its gate for extended resources on, 1.34 lets a pod onto a node that lacks either.
+        if !self.server.claims && self.may_use(12, Filter::Resources, "huge pages") {
             resources["limits"][HUGE_PAGES] = json!(self.one_of(&["2Mi", "4Mi", "2097152"]));
         }
-        if self.may_use(15, Filter::Resources, "an extended resource") {
+        if !self.server.claims && self.may_use(15, Filter::Resources, "an extended resource") {
             resources["limits"][DEVICE] = json!(self.one_of(&["0", "1", "1", "2"]));
         }
     }
