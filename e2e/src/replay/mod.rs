@@ -2,6 +2,7 @@
 
 mod aws;
 pub mod emulated;
+mod extensions;
 mod objects;
 mod recorder;
 mod setup;
@@ -47,8 +48,13 @@ pub async fn play(scenario: &Scenario, stage: &mut dyn Stage, artifacts: &Path) 
     background.spawn(aws.clone().serve(listener));
 
     let objects = Objects::new(stage.client());
+    extensions::define_custom_resources(scenario, &objects).await?;
+    for driver in &scenario.dra_drivers {
+        background.spawn(extensions::dra_driver(driver.clone(), &objects, &aws)?);
+    }
     setup::populate(scenario, &objects, &aws, &mut background).await?;
-    let recorder = Recorder::start(history, stage.client(), &aws, &mut background).await?;
+    let recorder =
+        Recorder::start(scenario, history, stage.client(), &aws, &mut background).await?;
     let played = Player {
         stage,
         launch,

@@ -13,7 +13,7 @@ use kube::{
 };
 use plimsoll_cluster::Kind;
 use plimsoll_fake_kubelet::{Seen, follow};
-use plimsoll_scenario::History;
+use plimsoll_scenario::{History, Scenario};
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::timeout};
 
@@ -34,6 +34,7 @@ struct Record {
 impl Recorder {
     /// Returns once the history holds all that exists.
     pub async fn start(
+        scenario: &Scenario,
         history: History,
         client: Client,
         aws: &Aws,
@@ -47,12 +48,20 @@ impl Recorder {
             aws: aws.clone(),
             record,
         };
-        let kinds = Kind::WATCHED.into_iter().chain([Kind::ConfigMap]);
+        let is_used = |kind: &&Kind| scenario.manifests().any(|it| it.kind() == kind.name());
+        let kinds = (Kind::WATCHED.iter().chain(&[Kind::ConfigMap]))
+            .chain(Kind::OPTIONAL)
+            .chain(Kind::ON_REQUEST.iter().filter(is_used));
         for (group, kind) in kinds
             .map(|kind| (kind.group(), kind.name()))
             .chain([("", "Event")])
         {
-            let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+            let version = if kind == Kind::CapacityBuffer.name() {
+                "v1beta1"
+            } else {
+                "v1"
+            };
+            let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
             let (listed, has_listed) = oneshot::channel();
             background.spawn(recorder.clone().watch(client.clone(), resource, listed));
             let waited = timeout(Duration::from_secs(60), has_listed).await;

@@ -9,15 +9,43 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use plimsoll_control_plane::{ControlPlane, Daemon, Options, free_port, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{NAMESPACE, Rig, VOLUME_SYNC_PERIOD, aws_environment, objects, repository};
 use crate::plugin::Plugin;
 use crate::stage::{Launch, Stage};
 
 const LIMIT: Duration = Duration::from_secs(60);
-/// The flags that need more than the shipped manifest grants.
-const UPDATING_PODS: [&str; 2] = ["--surge-before-eviction", "--set-pod-deletion-cost"];
+
+/// What the chart's `rbac` values add to the shipped manifest, if a flag needs it.
+fn further_rules(flag: &str) -> Vec<Value> {
+    let rule = |group: &str, resource: &str, verbs: &[&str]| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+    let (custom, watch) = ("autoscaling.x-k8s.io", &["list", "watch"]);
+    let templates = [
+        rule("", "podtemplates", watch),
+        rule("resource.k8s.io", "resourceclaimtemplates", watch),
+    ];
+    match flag {
+        "--surge-before-eviction" | "--set-pod-deletion-cost" => {
+            vec![rule("", "pods", &["get", "update"])]
+        }
+        "--enable-provisioning-requests" => {
+            let own = [
+                rule(
+                    custom,
+                    "provisioningrequests",
+                    &["get", "list", "watch", "delete"],
+                ),
+                rule(custom, "provisioningrequests/status", &["update"]),
+            ];
+            [templates, own].concat()
+        }
+        "--capacity-buffer-pod-injection-enabled" => {
+            [&templates[..], &[rule(custom, "capacitybuffers", watch)]].concat()
+        }
+        _ => Vec::new(),
+    }
+}
 
 /// The stage of one scenario on the local rig.
 pub struct LocalStage {
@@ -27,7 +55,7 @@ pub struct LocalStage {
     binary: PathBuf,
     kubeconfig: PathBuf,
     folder: PathBuf,
-    updates_pods: bool,
+    has_further_rules: bool,
 }
 
 impl LocalStage {
@@ -57,7 +85,7 @@ impl LocalStage {
             binary: binary.to_owned(),
             kubeconfig,
             folder: folder.to_owned(),
-            updates_pods: false,
+            has_further_rules: false,
         })
     }
 
@@ -66,15 +94,14 @@ impl LocalStage {
         self.plugin = Some(plugin);
     }
 
-    /// What the chart's `rbac.updatePods` adds.
-    async fn allow_pod_updates(&self) -> Result<()> {
+    async fn allow(&self, rules: Vec<Value>) -> Result<()> {
         let (version, metadata) = (
             "rbac.authorization.k8s.io/v1",
-            json!({"name": "plimsoll-pods"}),
+            json!({"name": "plimsoll-further"}),
         );
         let role = json!({
             "apiVersion": version, "kind": "ClusterRole", "metadata": metadata,
-            "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "update"]}],
+            "rules": rules,
         });
         let binding = json!({
             "apiVersion": version, "kind": "ClusterRoleBinding", "metadata": metadata,
@@ -103,10 +130,13 @@ impl Stage for LocalStage {
     }
 
     async fn start_plimsoll(&mut self, launch: &Launch) -> Result<()> {
-        if (launch.flags.iter()).any(|it| UPDATING_PODS.contains(&it.as_str()))
-            && !std::mem::replace(&mut self.updates_pods, true)
-        {
-            self.allow_pod_updates().await?;
+        let rules: Vec<_> = launch
+            .flags
+            .iter()
+            .flat_map(|it| further_rules(it))
+            .collect();
+        if !rules.is_empty() && !std::mem::replace(&mut self.has_further_rules, true) {
+            self.allow(rules).await?;
         }
         let address = format!("127.0.0.1:{}", free_port()?);
         let mut command = Command::new(&self.binary);

@@ -8,7 +8,7 @@ use std::{
 use plimsoll_cluster::{Change, Kind, Object};
 use plimsoll_fake_asg::{CloudEvent, Fact, Writer, spec::Process};
 use plimsoll_flags::Config;
-use plimsoll_model::{Effect, Name, Node, Pod, PodRole, Time, keys};
+use plimsoll_model::{Effect, Name, Node, NodeScope, Pod, PodRole, Time, keys};
 
 use super::{
     faults::Faults,
@@ -256,8 +256,18 @@ impl<'c> Context<'c> {
         let csi_nodes = &self.scene.cluster().csi_nodes;
         let drivers = csi_nodes.get(&node.name).map_or(0, Vec::len);
         let is_leaving = node.cordoned || node.taint(keys::TO_BE_DELETED_TAINT).is_some();
+        let has_published = |driver: &Name| {
+            let own = Some(NodeScope::Node(node.name.clone()));
+            (self.scene.details().devices.slices.values())
+                .any(|it| it.content.driver == *driver && it.nodes == own)
+        };
         let is_like = |it: &TemplateNode| {
             drivers >= it.drivers.len()
+                && it
+                    .details
+                    .pools
+                    .iter()
+                    .all(|pool| has_published(&pool.driver))
                 && node.taints.iter().all(|taint| {
                     taint.effect == Effect::PreferNoSchedule || it.node.taints.contains(taint)
                 })
@@ -343,11 +353,11 @@ impl<'c> Context<'c> {
 
     fn note_change(&mut self, change: &Change) {
         let settled = match change {
-            Change::Upsert(_, key, Object::Pod(pod)) => {
+            Change::Upsert(_, key, Object::Pod(pod) | Object::DetailedPod(pod, _)) => {
                 (pod.node().is_some() || pod.deleted.is_some()).then_some(key)
             }
             Change::Delete(Kind::Pod, key) => Some(key),
-            Change::Upsert(_, _, Object::Node(node))
+            Change::Upsert(_, _, Object::Node(node) | Object::DetailedNode(node, _))
                 if (self.node(&node.name)).is_some_and(|old| old.ready == node.ready) =>
             {
                 return;

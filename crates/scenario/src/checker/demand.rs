@@ -7,7 +7,7 @@ use plimsoll_model::{
 };
 use plimsoll_planner::Headroom;
 
-use super::{Context, due, fit::FitSimulation, groups::Hope};
+use super::{Context, due, fit::FitSimulation, groups::Hope, requests};
 
 /// A Ready node that still lacks something may be judged soon after this.
 const SURELY_STARTING: Duration = Duration::from_mins(2);
@@ -16,7 +16,8 @@ const SURELY_STARTING: Duration = Duration::from_mins(2);
 pub(super) struct Demand<'c> {
     /// Those that are pending, and those on nodes that are being drained.
     real: Vec<&'c Pod>,
-    /// Those that were pending a moment ago, and one for each place of headroom that is missing.
+    /// Those that were pending a moment ago, one for each place of headroom that is missing, and
+    /// those of ProvisioningRequests and CapacityBuffers.
     pub extra: Vec<Pod>,
     /// Whether the room that is free now is what Plimsoll takes it to be.
     is_settled: bool,
@@ -43,6 +44,8 @@ impl<'c> Demand<'c> {
             extra: relieved.map(|(_, pod)| pod.clone()).collect(),
         };
         demand.add_headroom(context);
+        let ahead = requests::unmet(context).chain(requests::buffered(context));
+        demand.extra.extend(ahead.cloned());
         demand
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_cluster::{Change, Object};
 use plimsoll_fake_asg::{Chooser, Fact};
-use plimsoll_model::{Effect, Name, Pod, Refusal, SafeToEvict, Taint, Time, keys};
+use plimsoll_model::{Effect, Name, Pod, Refusal, SafeToEvict, Taint, Time, Unmodelled, keys};
 
 use super::{Context, Findings, Invariant, Promise, Violation, due, fit::FitSimulation};
 use crate::history::{Event, Inside};
@@ -55,9 +55,11 @@ impl Drains {
 
     fn violation(&mut self, event: &Event, context: &Context<'_>) -> Option<Violation> {
         let message = match event {
-            Event::Cluster(Change::Upsert(_, _, Object::Node(node)))
-                if node.taint(keys::TO_BE_DELETED_TAINT).is_some() =>
-            {
+            Event::Cluster(Change::Upsert(
+                _,
+                _,
+                Object::Node(node) | Object::DetailedNode(node, _),
+            )) if node.taint(keys::TO_BE_DELETED_TAINT).is_some() => {
                 if context
                     .node(&node.name)?
                     .taint(keys::TO_BE_DELETED_TAINT)
@@ -115,6 +117,7 @@ fn immovable(pod: &Pod) -> Option<&'static str> {
             .spec
             .unmodelled
             .as_ref()
+            .filter(|what| **what != Unmodelled::ResourceClaims)
             .map(|_| "has a constraint that the simulator cannot judge"),
     }
 }

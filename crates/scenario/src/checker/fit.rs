@@ -23,8 +23,9 @@ impl<'c> FitSimulation<'c> {
 
     /// `extra` are pods that the cluster does not have.
     pub fn knowing(context: &'c Context<'_>, extra: &[Pod]) -> Self {
-        Self(Simulation::new(
+        Self(Simulation::with_details(
             context.scene.cluster(),
+            context.scene.details(),
             context.config.planner.expendable_cutoff,
             extra,
         ))
@@ -47,11 +48,17 @@ impl<'c> FitSimulation<'c> {
     }
 
     pub fn add(&mut self, template_node: &TemplateNode, estimate: Estimate) -> NodeId {
+        let TemplateNode {
+            node,
+            drivers,
+            details,
+            ..
+        } = template_node;
         match estimate {
-            Estimate::Exact => self.0.add_node(&template_node.node, &template_node.drivers),
+            Estimate::Exact => self.0.add_detailed_node(node, drivers, details),
             Estimate::Careful => self
                 .0
-                .add_node(&diminished(&template_node.node), &template_node.drivers),
+                .add_detailed_node(&diminished(node), drivers, details),
         }
     }
 

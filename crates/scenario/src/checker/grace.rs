@@ -28,9 +28,11 @@ impl Invariant for Grace {
     fn consider(&mut self, event: &Event, context: &Context<'_>, findings: &mut Findings) {
         match event {
             Event::Evicted(key) => self.evicted = Some(key.clone()),
-            Event::Cluster(Change::Upsert(_, _, Object::Pod(pod))) => {
-                self.note_deletion(pod, context, findings)
-            }
+            Event::Cluster(Change::Upsert(
+                _,
+                _,
+                Object::Pod(pod) | Object::DetailedPod(pod, _),
+            )) => self.note_deletion(pod, context, findings),
             Event::Cluster(Change::Delete(Kind::Pod, key)) => {
                 self.stopping.remove(key);
                 if let Some((at, _)) = self.cut_short.get(key)

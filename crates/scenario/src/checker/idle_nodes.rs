@@ -12,7 +12,8 @@ use plimsoll_model::{GoDuration, Name, Node, Pod, PodRole, Resources, SafeToEvic
 use plimsoll_planner::Headroom;
 
 use super::{
-    Context, Findings, Invariant, NOT_FOR_EVER, Promise, ROUND, STRIKES, fit::FitSimulation,
+    ACCELERATOR, Context, Findings, Invariant, NOT_FOR_EVER, Promise, ROUND, STRIKES,
+    fit::FitSimulation, requests,
 };
 use crate::history::Event;
 
@@ -44,9 +45,11 @@ impl Invariant for IdleNodes {
                 ..
             }) => self.progressed = context.now,
             // A pod may come and go between two looks.
-            Event::Cluster(Change::Upsert(_, _, Object::Pod(pod)))
-                if pod.policy.role == PodRole::Workload =>
-            {
+            Event::Cluster(Change::Upsert(
+                _,
+                _,
+                Object::Pod(pod) | Object::DetailedPod(pod, _),
+            )) if pod.policy.role == PodRole::Workload => {
                 if let Some(node) = pod.node() {
                     self.nodes.remove(node);
                 }
@@ -62,6 +65,7 @@ impl Invariant for IdleNodes {
         }
         let mut nodes = idle_nodes(context);
         nodes.retain(|(node, group)| !is_kept(node, group, context));
+        drop_reserved(&mut nodes, context);
         let newest_pods = newest_pods_for(&nodes, context);
         for (node, group) in nodes {
             let mut idle = earlier.get(&node.name).copied().unwrap_or(Idle {
@@ -235,6 +239,7 @@ fn is_kept(node: &Node, group: &str, context: &Context<'_>) -> bool {
         || ledger.suspended.contains(&Process::Terminate)
         || ledger.rollout.is_some_and(is_updating)
         || *settings.limits.cores.start() > 0
+        || is_at_gpu_minimum(node, context)
         || *settings.limits.memory_gib.start() > 0
         || !settings.shrink.unready_enabled && (!is_usable() || life.hurt.is_some())
         || node.ready && is_in_thin_zone()
@@ -244,6 +249,41 @@ fn is_kept(node: &Node, group: &str, context: &Context<'_>) -> bool {
         || !context.names_its_instance(node)
         || nodes().any(shares_its_id)
         || (context.faults.since(Some(group), context.now - ROUND)).any(|it| it.name == "omitGroup")
+}
+
+fn is_at_gpu_minimum(node: &Node, context: &Context<'_>) -> bool {
+    context
+        .config
+        .planner_options
+        .gpu_limits
+        .iter()
+        .any(|limit| {
+            let is_of_type = |it: &&Node| it.labels.value(ACCELERATOR) == Some(&limit.gpu_type);
+            let others = (context.scene.cluster().nodes.values()).filter(|it| it.name != node.name);
+            let gpus = others
+                .filter(is_of_type)
+                .map(|it| it.capacity.get(keys::NVIDIA_GPU).units());
+            is_of_type(&node) && gpus.sum::<i64>().unsigned_abs() < *limit.gpus.start()
+        })
+}
+
+/// Leaves out the nodes that a ProvisioningRequest or a CapacityBuffer may be keeping: for each of
+/// its pods, one that the pod fits.
+fn drop_reserved(nodes: &mut Vec<(&Node, &str)>, context: &Context<'_>) {
+    let pods = requests::awaited(context).chain(requests::buffered(context));
+    let pods: Vec<Pod> = pods.cloned().collect();
+    if pods.is_empty() {
+        return;
+    }
+    let mut simulation = FitSimulation::knowing(context, &pods);
+    for (class, _, mut left) in simulation.classes(pods.iter()) {
+        nodes.retain(|(node, _)| {
+            let id = simulation.0.node_id(&node.name);
+            let is_reserved = left > 0 && id.is_some_and(|id| simulation.0.fits(class, id));
+            left -= u32::from(is_reserved);
+            !is_reserved
+        });
+    }
 }
 
 /// For each of these nodes that a pending or moving pod fits, when the last such pod came to need one.

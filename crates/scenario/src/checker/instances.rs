@@ -81,8 +81,16 @@ impl Context<'_> {
     pub(super) fn note_instances(&mut self, event: &Event) {
         match event {
             Event::Cloud(fact) => self.note_fact(fact),
-            Event::Cluster(Change::Upsert(_, _, Object::Node(node))) => self.note_node(node),
-            Event::Cluster(Change::Upsert(_, _, Object::Pod(pod))) => {
+            Event::Cluster(Change::Upsert(
+                _,
+                _,
+                Object::Node(node) | Object::DetailedNode(node, _),
+            )) => self.note_node(node),
+            Event::Cluster(Change::Upsert(
+                _,
+                _,
+                Object::Pod(pod) | Object::DetailedPod(pod, _),
+            )) => {
                 if pod.policy.role == PodRole::Workload
                     && let Some(life) = pod.node().and_then(|it| self.lives.get_mut(it.as_str()))
                 {

@@ -30,7 +30,11 @@ impl Invariant for Leadership {
 impl Leadership {
     fn violation(&mut self, event: &Event, context: &Context<'_>) -> Option<Violation> {
         let message = match event {
-            Event::Cluster(Change::Upsert(_, _, Object::Node(node))) => {
+            Event::Cluster(Change::Upsert(
+                _,
+                _,
+                Object::Node(node) | Object::DetailedNode(node, _),
+            )) => {
                 if node.taint(keys::TO_BE_DELETED_TAINT).is_some() {
                     self.tainted.entry(node.name.clone()).or_insert(context.now);
                 } else {

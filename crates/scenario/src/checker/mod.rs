@@ -18,6 +18,7 @@ mod leadership;
 mod pending_pods;
 mod reasons;
 mod rebalances;
+mod requests;
 mod scale_ups;
 mod unregistered;
 mod verdict;
@@ -44,6 +45,8 @@ const IDLE_ROUNDS: u32 = 8;
 
 /// An omission must be seen this many times running. Any one look may catch Plimsoll about to act.
 const STRIKES: u32 = 3;
+/// The label that gives the type of a node's GPUs.
+const ACCELERATOR: &str = "k8s.amazonaws.com/accelerator";
 
 trait Invariant {
     /// Judges an event, which the context does not show yet.
@@ -97,7 +100,7 @@ fn review(
         .iter()
         .any(|record| matches!(record.event, Event::Inside(_)));
     let mut context = Context::new(scenario, &config, history.origin(), sees_inside)?;
-    let mut invariants: [Box<dyn Invariant>; 11] = [
+    let mut invariants: [Box<dyn Invariant>; 12] = [
         Box::new(victims::Victims::default()),
         Box::new(rebalances::Rebalances::default()),
         Box::new(scale_ups::ScaleUps::default()),
@@ -106,6 +109,7 @@ fn review(
         Box::new(grace::Grace::default()),
         Box::new(unregistered::Unregistered::default()),
         Box::new(leadership::Leadership::default()),
+        Box::new(requests::Requests::default()),
         Box::new(reasons::Reasons::default()),
         Box::new(pending_pods::PendingPods::default()),
         Box::new(idle_nodes::IdleNodes::default()),

@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_fake_asg::spec::Process;
-use plimsoll_model::{Name, ObjectKey, Placement, Pod, PodRole, Quantity, Time, keys};
+use plimsoll_model::{Name, Node, ObjectKey, Placement, Pod, PodRole, Quantity, Time, keys};
 use plimsoll_simulator::ClassId;
 
 use super::{
-    Context, Findings, Invariant, NOT_FOR_EVER, Promise, ROUND, STRIKES,
+    ACCELERATOR, Context, Findings, Invariant, NOT_FOR_EVER, Promise, ROUND, STRIKES,
     fit::{Estimate, FitSimulation},
     groups::Hope,
+    requests,
 };
 use crate::history::TemplateNode;
 
@@ -118,6 +119,7 @@ fn is_due(pod: &Pod, context: &Context<'_>) -> bool {
         _ => return false,
     };
     pod.spec.scheduler.is_none()
+        && !requests::consumes(pod, context)
         && (grow.allowed_schedulers.is_empty()
             || (grow.allowed_schedulers.iter()).any(|it| it == "default-scheduler"))
         && context.since(pod.created) > delay + context.faults.clock_error
@@ -185,6 +187,23 @@ fn room_in_cluster(group: &str, context: &Context<'_>) -> u32 {
         });
         let free = most - present.chain(coming).sum::<f64>();
         room = room.min((free / units(largest(group, resource))) as i64);
+    }
+    for limit in &context.config.planner_options.gpu_limits {
+        let is_limited = |node: &Node| node.labels.value(ACCELERATOR) == Some(&limit.gpu_type);
+        let gpus = |name: &str| match context
+            .next_nodes(name)
+            .iter()
+            .any(|it| is_limited(&it.node))
+        {
+            true => largest(name, keys::NVIDIA_GPU).units(),
+            false => 0,
+        };
+        let groups = context.scene.groups.iter();
+        let all: i64 = groups
+            .map(|(name, it)| gpus(name) * i64::from(it.desired))
+            .sum();
+        let most = i64::try_from(*limit.gpus.end()).unwrap_or(i64::MAX);
+        room = room.min((most - all).checked_div(gpus(group)).unwrap_or(i64::MAX));
     }
     room.clamp(0, u32::MAX.into()) as u32
 }

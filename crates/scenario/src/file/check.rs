@@ -44,6 +44,13 @@ impl Scenario {
         let kinds = (self.manifests())
             .filter_map(|it| Some((it.workload()?, it.kind())))
             .collect();
+        self.dra_drivers
+            .iter()
+            .try_for_each(|it| {
+                self.check_group(&it.group)?;
+                check_object(&it.slice("node"))
+            })
+            .map_err(at("draDrivers"))?;
         for (entry, number) in self.entries().iter().zip(1..) {
             let checked = match entry {
                 Entry::Step(step) => self.check_step(step, &kinds),
@@ -214,12 +221,16 @@ fn check_manifest(manifest: &Manifest) -> Result<(), String> {
             .into_iter()
             .try_for_each(|field| check_count(field, &object["spec"][field]))
             .and_then(|()| check_pod(&name, &object["spec"]["template"])),
-        (None, _) => match convert::value(&object) {
-            Some(Change::Unreadable { why, .. }) => Err(why),
-            _ => Ok(()),
-        },
+        (None, _) => check_object(&object),
     };
     checked.map_err(|why| format!("{}: {why}", manifest.reference()))
+}
+
+fn check_object(object: &Value) -> Result<(), String> {
+    match convert::detailed_value(object) {
+        Some(Change::Unreadable { why, .. }) => Err(why),
+        _ => Ok(()),
+    }
 }
 
 fn check_pod(name: &WorkloadName, pod: &Value) -> Result<(), String> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 /// Kind, API version, and whether it lives in a namespace.
-const KINDS: [(&str, &str, bool); 15] = [
+const KINDS: [(&str, &str, bool); 22] = [
     ("Pod", "v1", true),
     ("Deployment", "apps/v1", true),
     ("ReplicaSet", "apps/v1", true),
@@ -22,6 +22,13 @@ const KINDS: [(&str, &str, bool); 15] = [
     ("PriorityClass", "scheduling.k8s.io/v1", false),
     ("Namespace", "v1", false),
     ("Node", "v1", false),
+    ("DeviceClass", "resource.k8s.io/v1", false),
+    ("ResourceSlice", "resource.k8s.io/v1", false),
+    ("ResourceClaim", "resource.k8s.io/v1", true),
+    ("ResourceClaimTemplate", "resource.k8s.io/v1", true),
+    ("PodTemplate", "v1", true),
+    ("ProvisioningRequest", "autoscaling.x-k8s.io/v1", true),
+    ("CapacityBuffer", "autoscaling.x-k8s.io/v1beta1", true),
 ];
 
 const WORKLOADS: [&str; 6] = [
@@ -118,6 +125,8 @@ impl Manifest {
         }
         if kind == "Pod" {
             complete_pod(&mut object);
+        } else if kind == "PodTemplate" {
+            (fill(&mut object, &["template"], json!({})).into_iter()).for_each(complete_pod);
         } else if WORKLOADS.contains(&kind.as_str()) {
             complete_workload(&mut object, &kind, &name);
         }

@@ -2,6 +2,7 @@
 
 mod check;
 mod condition;
+mod dra_driver;
 mod fault;
 mod load;
 mod manifest;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     condition::{Condition, Count, GroupCondition, NodeCondition, PodCondition, Totals},
+    dra_driver::DraDriver,
     fault::{ClockOffset, Fault, StaleWatch},
     load::{LoadError, load, parse},
     manifest::{Manifest, ObjectRef, WorkloadName},
@@ -54,6 +56,7 @@ pub struct Scenario {
     pub unpredictable: Vec<String>,
     /// Groups whose instances serve another cluster, and so never show as Nodes here.
     pub foreign: Vec<String>,
+    pub dra_drivers: Vec<DraDriver>,
     /// Played in order, from the moment Plimsoll starts.
     pub timeline: Vec<Step>,
     /// The rest of the timeline, as [`Step`] cannot gain a variant: each fault, with how many steps
@@ -84,6 +87,7 @@ impl Scenario {
             placement: BTreeMap::new(),
             unpredictable: Vec::new(),
             foreign: Vec::new(),
+            dra_drivers: Vec::new(),
             timeline: Vec::new(),
             faults: Vec::new(),
             expect: Condition::default(),

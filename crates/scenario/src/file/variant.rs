@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Condition, Entry, KubernetesSpec, Manifest, ObjectRef, Rig, Scenario, WorkloadName, flag_name,
+    Condition, DraDriver, Entry, KubernetesSpec, Manifest, ObjectRef, Rig, Scenario, WorkloadName,
+    flag_name,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -29,6 +30,7 @@ pub(super) struct Variant {
     placement: Option<BTreeMap<WorkloadName, BTreeMap<String, u32>>>,
     unpredictable: Option<Vec<String>>,
     foreign: Option<Vec<String>>,
+    dra_drivers: Option<Vec<DraDriver>>,
     /// Steps that go before the timeline.
     first: Vec<Entry>,
     timeline: Option<Vec<Entry>>,
@@ -75,6 +77,7 @@ impl Variant {
         form.placement = self.placement.unwrap_or(form.placement);
         form.unpredictable = self.unpredictable.unwrap_or(form.unpredictable);
         form.foreign = self.foreign.unwrap_or(form.foreign);
+        form.dra_drivers = self.dra_drivers.unwrap_or(form.dra_drivers);
         form.set_entries([self.first, self.timeline.unwrap_or_else(|| main.entries())].concat());
         form.expect = self.expect.unwrap_or(form.expect);
         Ok(form)

@@ -6,7 +6,8 @@ use plimsoll_fake_asg::CloudSpec;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Entry, KubernetesSpec, Manifest, Recorded, Rig, WorkloadName, variant::Variant,
+    Condition, DraDriver, Entry, KubernetesSpec, Manifest, Recorded, Rig, WorkloadName,
+    variant::Variant,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +37,8 @@ pub(super) struct Scenario {
     unpredictable: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     foreign: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    dra_drivers: Vec<DraDriver>,
     #[serde(default)]
     timeline: Vec<Entry>,
     #[serde(default)]
@@ -62,6 +65,7 @@ impl From<Scenario> for super::Scenario {
             placement: file.placement,
             unpredictable: file.unpredictable,
             foreign: file.foreign,
+            dra_drivers: file.dra_drivers,
             timeline: Vec::new(),
             faults: Vec::new(),
             expect: file.expect,
@@ -93,6 +97,7 @@ impl From<super::Scenario> for Scenario {
             placement: scenario.placement,
             unpredictable: scenario.unpredictable,
             foreign: scenario.foreign,
+            dra_drivers: scenario.dra_drivers,
             expect: scenario.expect,
             recorded: scenario.recorded,
             variants: scenario.variants,

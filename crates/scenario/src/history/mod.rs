@@ -9,13 +9,13 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::Timestamp;
 use plimsoll_cluster::{Change, Object, convert};
 use plimsoll_fake_asg::{CloudEvent, Entry, Fact, FakeCloud, Kubelet, SpecError, Strike};
-use plimsoll_model::{Cluster, CsiDriver, Name, Node, ObjectKey, Time};
+use plimsoll_model::{Cluster, CsiDriver, Name, Node, NodeDetails, ObjectKey, Time};
 use plimsoll_planner::Report;
 use serde_json::Value;
 
 pub(crate) use self::scene::{GroupState, InstanceState, Scene};
 pub use self::timeline::{Actor, Line};
-use crate::{Condition, Fault, Scenario, Step};
+use crate::{Condition, DraDriver, Fault, Scenario, Step};
 
 /// A rig reports to it as things happen, and asks it whether a condition holds.
 pub struct History {
@@ -25,6 +25,7 @@ pub struct History {
     /// An undisturbed copy of the account, to ask what each group would launch.
     catalogue: FakeCloud,
     foreign: Vec<String>,
+    pub(crate) dra_drivers: Vec<DraDriver>,
     /// UIDs of pods whose end has been counted, as a watch shows each pod many times.
     counted: BTreeSet<String>,
 }
@@ -88,11 +89,20 @@ pub(crate) enum Inside {
 pub(crate) struct TemplateNode {
     pub node: Node,
     pub drivers: Vec<CsiDriver>,
+    pub details: NodeDetails,
     pub hourly_price: f64,
 }
 
 impl TemplateNode {
-    fn of(kubelet: &Kubelet) -> Option<Self> {
+    fn of(kubelet: &Kubelet, dra_drivers: &[DraDriver]) -> Option<Self> {
+        let mut details = NodeDetails::default();
+        for driver in dra_drivers.iter().filter(|it| it.group == kubelet.group()) {
+            if let Change::Upsert(.., Object::ResourceSlice(slice)) =
+                convert::detailed_value(&driver.slice(kubelet.node_name()))?
+            {
+                details.pools.push(slice.content);
+            }
+        }
         match (
             convert::value(&kubelet.node())?,
             convert::value(&kubelet.csi_node())?,
@@ -103,6 +113,7 @@ impl TemplateNode {
             ) => Some(Self {
                 node: *node,
                 drivers,
+                details,
                 hourly_price: kubelet.hourly_price(),
             }),
             _ => None,
@@ -119,6 +130,7 @@ impl History {
             scene: Scene::new(scenario, origin.into()),
             catalogue: FakeCloud::new(&scenario.aws, scenario.seed, origin)?,
             foreign: scenario.foreign.clone(),
+            dra_drivers: scenario.dra_drivers.clone(),
             counted: BTreeSet::new(),
         };
         for group in &scenario.foreign {
@@ -239,7 +251,7 @@ impl History {
             .next_nodes(group)
             .iter()
             .filter(|_| !self.foreign.iter().any(|it| it == group))
-            .filter_map(TemplateNode::of)
+            .filter_map(|it| TemplateNode::of(it, &self.dra_drivers))
             .collect();
         self.push(
             at,

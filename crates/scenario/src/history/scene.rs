@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use plimsoll_cluster::{Change, Kind, Store};
+use plimsoll_cluster::{Change, Kind, Object, Store};
 use plimsoll_fake_asg::{Chooser, CloudEvent, Fact, LaunchCause};
-use plimsoll_model::{Cluster, ObjectKey, OwnerKind, Pod, PodRole, Time};
+use plimsoll_model::{Cluster, ClusterDetails, ObjectKey, OwnerKind, Pod, PodRole, Time};
 use plimsoll_planner::Report;
 
 use super::{Event, Inside, Record, TemplateNode};
@@ -21,7 +21,7 @@ pub(crate) struct Scene {
     pub instances: BTreeMap<String, InstanceState>,
     pub ends: BTreeMap<WorkloadName, PodEnds>,
     pub calls: BTreeMap<String, u64>,
-    /// Every Kubernetes Event.
+    /// Every Kubernetes Event, and every condition that a ProvisioningRequest has had.
     pub said: BTreeSet<String>,
     /// The last Event by which Plimsoll explained a pod.
     pub explained: BTreeMap<ObjectKey, String>,
@@ -94,6 +94,10 @@ impl Scene {
 
     pub fn cluster(&self) -> &Cluster {
         self.store.cluster()
+    }
+
+    pub fn details(&self) -> &ClusterDetails {
+        self.store.details()
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
@@ -187,6 +191,12 @@ impl Scene {
             for pod in lost.map(|pod| pod.key.clone()).collect::<Vec<_>>() {
                 self.count_end(&pod, |ends| ends.lost += 1);
             }
+        }
+        if let Change::Upsert(_, key, Object::ProvisioningRequest(request)) = change {
+            self.said.extend(request.conditions.iter().map(|it| {
+                let status = if it.status { "True" } else { "False" };
+                format!("{key} {:?}={status} {}: {}", it.kind, it.reason, it.message)
+            }));
         }
         self.changes += 1;
         self.store.apply(change.clone());

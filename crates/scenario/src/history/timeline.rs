@@ -262,10 +262,12 @@ fn in_cloud(fact: &Fact) -> Option<Happening> {
 
 fn in_cluster(scene: &Scene, change: &Change) -> Option<Happening> {
     match change {
-        Change::Upsert(_, _, Object::Pod(pod)) if pod.policy.role == PodRole::Workload => {
+        Change::Upsert(_, _, Object::Pod(pod) | Object::DetailedPod(pod, _))
+            if pod.policy.role == PodRole::Workload =>
+        {
             to_pod(scene, pod)
         }
-        Change::Upsert(_, _, Object::Node(node)) => {
+        Change::Upsert(_, _, Object::Node(node) | Object::DetailedNode(node, _)) => {
             let was_ready = scene
                 .cluster()
                 .nodes

@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use plimsoll_cluster::{ApiError, ClusterApi, Kind, Leadership, Status, Subject, Term};
-use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, Time, Uid};
+use plimsoll_model::{Name, Node, NodeEdit, ObjectKey, Pod, PodEdit, RequestUpdate, Time, Uid};
 use tokio::sync::watch;
 
 use super::world::{State, World};
@@ -63,6 +63,11 @@ impl ClusterApi for Api {
     async fn edit_pod(&self, pod: &ObjectKey, uid: &Uid, edit: &PodEdit) -> Result<(), ApiError> {
         let kube = &mut self.write("edited a pod").await?.kube;
         kube.edit_pod(pod, uid, edit).ok_or(ApiError::Gone)
+    }
+
+    async fn update_request(&self, update: &RequestUpdate) -> Result<(), ApiError> {
+        let kube = &mut self.write("updated a ProvisioningRequest").await?.kube;
+        kube.update_request(update).ok_or(ApiError::Gone)
     }
 
     async fn pods_on(&self, node: &Name) -> Result<Vec<Pod>, ApiError> {

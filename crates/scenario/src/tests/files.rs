@@ -54,7 +54,7 @@ macro_rules! folders {
 }
 
 folders![
-    basics, cost, flags, founding, grow, predict, production, replace, shrink
+    basics, cost, devices, flags, founding, grow, predict, production, replace, shrink
 ];
 
 #[test]

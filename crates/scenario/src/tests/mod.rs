@@ -6,6 +6,7 @@ mod founding;
 mod liveness;
 mod promises;
 mod purchases;
+mod requests;
 mod rig;
 mod sabotage;
 mod terminations;

@@ -36,6 +36,8 @@ pub struct Sabotage {
     pub pods: Option<fn(Pod) -> Option<Pod>>,
     /// Volumes do not show their CSI driver, so they tell nothing of the labels that it sets.
     pub driverless_volumes: bool,
+    /// Each ProvisioningRequest seems to be for a single pod.
+    pub shrinks_requests: bool,
     /// A node's pods are never really listed.
     pub blind: bool,
     pub ignores_lease: bool,
@@ -142,6 +144,7 @@ impl Wiring for Sabotage {
 
     fn changes(&self, mut changes: Receiver<Change>) -> Receiver<Change> {
         let (alter, driverless_volumes) = (self.pods.unwrap_or(Some), self.driverless_volumes);
+        let shrinks_requests = self.shrinks_requests;
         let (sender, receiver) = mpsc::channel(1024);
         tokio::spawn(async move {
             while let Some(change) = changes.recv().await {
@@ -157,6 +160,16 @@ impl Wiring for Sabotage {
                                 driver: None,
                                 ..volume
                             }),
+                        ))
+                    }
+                    Change::Upsert(kind, key, Object::ProvisioningRequest(mut request))
+                        if shrinks_requests =>
+                    {
+                        request.pod_sets.iter_mut().for_each(|set| set.1 = 1);
+                        Some(Change::Upsert(
+                            kind,
+                            key,
+                            Object::ProvisioningRequest(request),
                         ))
                     }
                     other => Some(other),

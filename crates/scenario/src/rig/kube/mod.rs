@@ -3,9 +3,11 @@
 //! Nothing runs in the background. [`Kube::advance`] does whatever has come due.
 
 mod budgets;
+mod devices;
 mod nodes;
 mod objects;
 mod pods;
+mod requests;
 mod scheduler;
 mod volumes;
 mod workloads;
@@ -16,7 +18,7 @@ use std::{
 };
 
 use plimsoll_cluster::{Change, Kind, Object, Source};
-use plimsoll_model::{Cluster, Interned, Name, ObjectKey, PodSpec, Time, Uid};
+use plimsoll_model::{Cluster, ClusterDetails, Interned, Name, ObjectKey, PodSpec, Time, Uid};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -76,6 +78,8 @@ enum Timer {
     /// Pods have tolerated their silent node for long enough.
     Abandon(Name),
     BindLate(LateBinding, Name),
+    /// A DRA driver has started on the node, and has this slice.
+    Publish(Name, Value),
 }
 
 impl Kube {
@@ -106,6 +110,10 @@ impl Kube {
 
     pub fn cluster(&self) -> &Cluster {
         self.history.cluster()
+    }
+
+    fn details(&self) -> &ClusterDetails {
+        self.history.scene().details()
     }
 
     pub fn pending_pods(&self) -> usize {
@@ -199,6 +207,7 @@ impl Kube {
                 Timer::Ready(pod, uid) => self.become_ready(&pod, &uid),
                 Timer::Succeed(pod, uid) => self.succeed(&pod, &uid),
                 Timer::Stopped(pod, uid) => self.finish_stopping(&pod, &uid),
+                Timer::Publish(node, slice) => self.publish(&node, &slice),
                 Timer::Abandon(node) => self.abandon(&node),
                 Timer::BindLate(late, node) => self.bind_late(&late, &node),
             }

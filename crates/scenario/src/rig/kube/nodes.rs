@@ -38,12 +38,16 @@ impl Kube {
                 .hosts
                 .entry(name.clone())
                 .or_insert_with(|| Host::new(kubelet.node()));
-            if host.stage.replace(kubelet.stage()) == Some(kubelet.stage()) {
+            let stage = host.stage.replace(kubelet.stage());
+            if stage == Some(kubelet.stage()) {
                 continue;
             }
             let was_running = std::mem::replace(&mut host.running, kubelet.is_running());
             self.change_node(&name, |node| kubelet.update(node));
             self.put_json(&kubelet.csi_node());
+            if stage.is_none() {
+                self.start_dra_drivers(kubelet);
+            }
             if was_running && !kubelet.is_running() {
                 for pod in self.pods_of(&name) {
                     self.change_pod(&pod, |pod| pod.ready = false);
@@ -96,7 +100,7 @@ impl Kube {
     ) -> Option<()> {
         let object = &mut self.hosts.get_mut(name)?.object;
         change(object);
-        let change = plimsoll_cluster::convert::value(object)?;
+        let change = plimsoll_cluster::convert::detailed_value(object)?;
         self.commit(change);
         self.stir_daemon_sets();
         Some(())
@@ -124,6 +128,7 @@ impl Kube {
         let key = ObjectKey::new("", name);
         self.commit(Change::Delete(Kind::Node, key.clone()));
         self.commit(Change::Delete(Kind::CsiNode, key));
+        self.remove_slices(name);
         for pod in self.pods_of(name) {
             self.forget_pod(&pod);
         }

@@ -140,7 +140,12 @@ impl Kube {
         Ok(())
     }
 
-    fn store(&mut self, reference: ObjectRef, object: Value) -> Result<(), String> {
+    fn store(&mut self, reference: ObjectRef, mut object: Value) -> Result<(), String> {
+        if reference.kind == "ProvisioningRequest" && object["metadata"]["uid"].is_null() {
+            let uid = format!("request-{}", self.next_serial());
+            let given = json!({"uid": uid, "creationTimestamp": self.now.to_string()});
+            merge_patch(&mut object, &json!({"metadata": given}));
+        }
         if let Some(namespace) = &reference.namespace {
             self.ensure_namespace(namespace);
         }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use plimsoll_cluster::{Change, Kind, Object};
 use plimsoll_fake_asg::PodBehaviour;
-use plimsoll_model::{Name, ObjectKey, Placement, Pod, PodEdit, PodRole, Time, Uid, keys};
+use plimsoll_model::{
+    Name, ObjectKey, Placement, Pod, PodDetails, PodEdit, PodRole, Time, Uid, keys,
+};
 
 use super::{Kube, Timer};
 use crate::{WorkloadName, history::Event};
@@ -22,7 +24,12 @@ pub(super) struct Process {
 }
 
 impl Kube {
-    pub(super) fn create_pod(&mut self, mut pod: Pod, process: Process) {
+    pub(super) fn create_pod(
+        &mut self,
+        mut pod: Pod,
+        mut details: Option<PodDetails>,
+        process: Process,
+    ) {
         pod.uid = Uid(format!("pod-{}", process.serial).into());
         pod.created = self.now;
         let (key, node) = (pod.key.clone(), pod.node().cloned());
@@ -34,7 +41,10 @@ impl Kube {
         }
         self.processes.insert(key.clone(), process);
         self.pending.insert(key.clone());
-        self.put(Kind::Pod, key.clone(), Object::Pod(Box::new(pod)));
+        if let Some(details) = &mut details {
+            self.make_resource_claims(&key, details);
+        }
+        self.put_pod(Box::new(pod), details);
         if let Some(node) = node {
             self.bind(&key, &node);
         }
@@ -45,8 +55,17 @@ impl Kube {
             return;
         };
         change(&mut pod);
-        self.put(Kind::Pod, key.clone(), Object::Pod(pod));
+        self.put_pod(pod, self.details().pods.get(key).cloned());
         self.stir_workload_of(key);
+    }
+
+    fn put_pod(&mut self, pod: Box<Pod>, details: Option<PodDetails>) {
+        let key = pod.key.clone();
+        let object = match details {
+            Some(details) => Object::DetailedPod(pod, Box::new(details)),
+            None => Object::Pod(pod),
+        };
+        self.put(Kind::Pod, key, object);
     }
 
     /// `None` if there is no such pod.
@@ -141,7 +160,9 @@ impl Kube {
             self.demand_changes.push((pod.spec.clone(), -1));
         }
         self.pending.remove(key);
+        let details = self.details().pods.get(key).cloned();
         self.commit(Change::Delete(Kind::Pod, key.clone()));
+        self.remove_resource_claims(details);
         for claim in pod.claims.iter().filter(|claim| claim.ephemeral) {
             self.commit(Change::Delete(Kind::Claim, claim.claim.clone()));
         }

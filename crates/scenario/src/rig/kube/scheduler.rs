@@ -47,7 +47,7 @@ impl Kube {
         }
         queue.sort_by_key(|(pod, serial)| (Reverse(pod.spec.priority), *serial));
         let mut round = Round {
-            simulation: Simulation::new(cluster, i32::MIN, &[]),
+            simulation: Simulation::with_details(cluster, self.details(), i32::MIN, &[]),
             scoring: self.spec.scoring,
             homeless: BTreeSet::new(),
             preempted: BTreeSet::new(),

@@ -16,6 +16,7 @@ pub type Turn = Vec<Value>;
 pub struct Draft {
     pub groups: Vec<Group>,
     pub objects: Vec<Value>,
+    pub dra_drivers: Vec<Value>,
     /// The names of those that can be scaled.
     pub workloads: Vec<String>,
     /// A later one replaces an earlier one of its name.

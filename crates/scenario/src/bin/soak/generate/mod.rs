@@ -1,6 +1,7 @@
 //! A random scenario: a fleet, workloads, a spell of upheaval with up to two special situations,
 //! and then calm in which all must settle.
 
+mod batch;
 mod brakes;
 mod draft;
 mod fleet;
@@ -54,6 +55,9 @@ const CALM: u32 = 20 * 60;
 /// In seconds: for how long Plimsoll must have done nothing for a run to have settled.
 const QUIET: u32 = 15 * 60;
 
+/// One seed in so many is of a batch cluster, with one of those situations alone.
+const BATCH_EVERY: u64 = 25;
+
 /// A name, and what adds the situation's groups and workloads and returns its turns.
 type Situation = (&'static str, fn(&mut Draft, &mut Rng) -> Vec<Turn>);
 
@@ -69,6 +73,9 @@ pub fn scenario(seed: u64) -> Scenario {
     let mut chosen: Vec<_> = situations().collect();
     rng.shuffle(&mut chosen);
     chosen.truncate(rng.pick(&[0, 0, 0, 1, 1, 1, 1, 1, 1, 2]));
+    if seed % BATCH_EVERY == BATCH_EVERY - 1 {
+        chosen = vec![batch::ALL[(seed / BATCH_EVERY) as usize % batch::ALL.len()]];
+    }
     let mut stories: Vec<_> = chosen.iter().map(|(_, add)| add(&mut draft, rng)).collect();
     let turns = if chosen.is_empty() {
         rng.u32(4..=12)
@@ -105,6 +112,7 @@ pub fn scenario(seed: u64) -> Scenario {
         "foreign": groups(|it| it.foreign),
         "unpredictable": groups(|it| it.unpredictable),
         "kubernetes": {"watchLag": rng.pick(&["10ms", "10ms", "300ms", "2s"]), "scoring": rng.pick(&["LeastAllocated", "LeastAllocated", "MostAllocated"])},
+        "draDrivers": draft.dra_drivers,
         "objects": draft.objects,
         "timeline": timeline,
     });
@@ -312,7 +320,8 @@ mod tests {
             "clock:",
             "foreign:",
         ];
-        for name in situations().map(|(name, _)| name).chain(faults) {
+        let all = situations().chain(batch::ALL.iter().copied());
+        for name in all.map(|(name, _)| name).chain(faults) {
             assert!(texts.iter().any(|text| text.contains(name)), "{name}");
         }
     }

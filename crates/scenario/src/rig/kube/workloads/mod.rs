@@ -4,9 +4,9 @@ mod controllers;
 
 use std::collections::BTreeSet;
 
-use plimsoll_cluster::{Change, Kind, convert};
+use plimsoll_cluster::{Change, Kind, Object, convert};
 use plimsoll_fake_asg::PodBehaviour;
-use plimsoll_model::{Name, ObjectKey, Placement, Pod, keys};
+use plimsoll_model::{Name, ObjectKey, Placement, Pod, PodDetails, keys};
 use serde_json::{Value, json};
 
 use super::{Kube, pods::Process};
@@ -45,6 +45,7 @@ pub(super) struct Workload {
 /// A pod template after admission.
 struct Template {
     pod: Pod,
+    details: Option<PodDetails>,
     behaviour: PodBehaviour,
     object: Value,
     /// A StatefulSet's `volumeClaimTemplates`.
@@ -234,6 +235,7 @@ impl Kube {
         }
         let key = ObjectKey::new(&name.namespace, &name.name);
         Ok(Template {
+            details: details_of(&key, &object),
             pod: convert::template(key, &object).map_err(|error| error.to_string())?,
             behaviour: PodBehaviour::from_annotations(|key| {
                 object["metadata"]["annotations"][key].as_str()
@@ -295,6 +297,7 @@ impl Kube {
                 .and_then(|cost| cost.parse().ok()),
             bound: None,
         };
+        let details = workload.template.details.clone();
         if let Some(node) = node {
             pod.placement = Placement::Bound(node);
         }
@@ -303,7 +306,17 @@ impl Kube {
                 self.put_claim(json!({"metadata": {"namespace": key.namespace, "name": key.name}, "spec": spec}));
             }
         }
-        self.create_pod(pod, process);
+        self.create_pod(pod, details, process);
+    }
+}
+
+fn details_of(key: &ObjectKey, template: &Value) -> Option<PodDetails> {
+    let mut pod = template.clone();
+    let metadata = json!({"namespace": key.namespace, "name": key.name});
+    merge_patch(&mut pod, &json!({"kind": "Pod", "metadata": metadata}));
+    match convert::detailed_value(&pod)? {
+        Change::Upsert(.., Object::DetailedPod(_, details)) => Some(*details),
+        _ => None,
     }
 }
 
