@@ -149,10 +149,15 @@ fn charge(prices: &[f64], classes: &[&Class], splits: &[Shares]) -> (f64, Vec<Sh
             (share * prices[*place], *place, takes)
         });
         // A pod that no group can hold makes nobody buy anything.
-        if let Some((cost, place, takes)) = costs.min_by(|a, b| a.0.total_cmp(&b.0)) {
-            let pods = f64::from(class.pods);
-            total += cost * pods;
-            (0..3).for_each(|it| used[place][it] += takes[it] * pods);
+        let Some(least) = costs.clone().map(|it| it.0).min_by(f64::total_cmp) else {
+            continue;
+        };
+        let pods = f64::from(class.pods);
+        total += least * pods;
+        for (cost, place, takes) in costs.filter(|it| it.0 > 0.0) {
+            // A type that costs a little more counts a little, or its split would never move.
+            let weight = pods * (least / cost).powi(32);
+            (0..3).for_each(|it| used[place][it] += takes[it] * weight);
         }
     }
     (total, used)
