@@ -25,7 +25,7 @@ const USER_AGENT: &str = concat!("plimsoll/", env!("CARGO_PKG_VERSION"));
 /// How long an ordinary call may take.
 pub(super) const CALL_LIMIT: Duration = Duration::from_secs(15);
 /// The least time between two loads of credentials that refusals cause. A load may run a plugin.
-const RELOAD_GAP: Duration = Duration::from_secs(5);
+pub(super) const RELOAD_GAP: Duration = Duration::from_secs(5);
 /// A server that asks for a longer pause is asked again after this one.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(1);
 

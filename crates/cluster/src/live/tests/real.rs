@@ -17,7 +17,11 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     Store,
-    live::{ConnectOptions, Connection, http::Dialer, limiter::Rate},
+    live::{
+        ConnectOptions, Connection,
+        http::{Dialer, RELOAD_GAP},
+        limiter::Rate,
+    },
 };
 
 struct Site {
@@ -210,6 +214,8 @@ async fn refused_credentials_are_loaded_again(site: &Site) {
         let error = read(&connection).await.unwrap_err();
         assert!(error.contains("HTTP 401"), "{user}: {error}");
         renew();
+        // A read makes several calls, so it has had the credentials loaded again already.
+        tokio::time::sleep(RELOAD_GAP).await;
         plain.list_api_groups().await.unwrap();
         assert_eq!(read(&connection).await, Ok(()), "{user}");
     }
@@ -219,6 +225,7 @@ async fn refused_credentials_are_loaded_again(site: &Site) {
     let connection = site.open(user.clone(), &old_authority).await.unwrap();
     assert!(read(&connection).await.unwrap_err().contains("certificate"));
     site.configure(user, &[]);
+    tokio::time::sleep(RELOAD_GAP).await;
     assert_eq!(read(&connection).await, Ok(()));
 }
 
