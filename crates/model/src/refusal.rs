@@ -133,7 +133,7 @@ impl fmt::Display for Refusal {
             Self::ClaimUnbound { .. } => "pod has unbound immediate PersistentVolumeClaims",
             Self::ResourceClaimMissing { claim } => return write!(f, "resourceclaim {:?} not found", claim.name),
             Self::ResourceClaimDeleted { claim } => return write!(f, "resourceclaim {:?} is being deleted", claim.name),
-            Self::ResourceClaimNotCreated { template } => return write!(f, "ResourceClaim not created yet from template {:?}", template.name),
+            Self::ResourceClaimNotCreated { template } => return write!(f, "ResourceClaim not created yet from template {:?}, so its resource claims cannot be allocated", template.name),
             Self::ResourceClaimElsewhere { .. } => "resourceclaim not available on the node",
             Self::DeviceClassMissing { class } => return write!(f, "device class {class} does not exist"),
             Self::NoDevices { class } => return write!(f, "cannot allocate all claims (needs devices of class {class})"),

@@ -41,7 +41,7 @@ variants:
       total: {scaleUps: 0}
 
   resource-claim:
-    description: Resource claims are not simulated, so the pods buy nothing and are told why.
+    description: The template of their claims does not exist, so no node is added for the pods and they are told why.
     objects:
       - kind: Deployment
         metadata: {name: web}
