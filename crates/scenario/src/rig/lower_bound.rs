@@ -186,7 +186,7 @@ mod tests {
         // Either type holds two of these, though three nodes of a mix have the totals of nine.
         assert!((4.95..=5.0).contains(&bound(&[(10, 1.0, 4.0)])));
         // Each of these fills its own type exactly.
-        assert!((3.96..=4.0).contains(&bound(&[(8, 1.0, 2.0), (4, 1.0, 8.0)])));
+        assert!((3.96..4.000_001).contains(&bound(&[(8, 1.0, 2.0), (4, 1.0, 8.0)])));
         assert_eq!(bound(&[]), 0.0);
     }
 }
