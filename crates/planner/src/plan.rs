@@ -198,14 +198,14 @@ pub enum Notice {
         node: Name,
         why: String,
     },
+    /// Marks left on a node by an earlier leader were taken off.
+    CleanedUp {
+        node: Name,
+    },
     /// A move of consolidation was given up, and these nodes stay.
     ConsolidationAbandoned {
         nodes: Vec<Name>,
         why: String,
-    },
-    /// Marks left on a node by an earlier leader were taken off.
-    CleanedUp {
-        node: Name,
     },
 }
 
