@@ -212,9 +212,15 @@ impl ScaleUp {
         if pending.gathering {
             up.needed = (0..state.groups.len()).collect();
         }
+        // The scheduler does not count a nominated pod towards the spread of its siblings.
+        let nominated = (reasons.0.iter())
+            .filter(|it| matches!(it.reason, WaitReason::Nominated { .. }))
+            .flat_map(|it| it.pods.iter().filter_map(|key| ctx.cluster.pods.get(key)))
+            .filter(|pod| !pod.spec.spread.is_empty());
         let unsettled = (pod_groups.iter().zip(&progress.left))
             .filter(|(pods, left)| pods.minds_peers() && (**left as usize) < pods.pods.len())
-            .flat_map(|(pods, _)| &pods.pods)
+            .flat_map(|(pods, _)| pods.pods.iter().copied())
+            .chain(nominated.map(|pod| &**pod))
             .filter_map(|pod| pod.policy.owner.clone());
         ScaleUpResult {
             unsettled: Rc::new(unsettled.collect()),
