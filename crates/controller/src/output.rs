@@ -42,6 +42,7 @@ pub fn warn(remark: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "plimsoll: {}", Printable(remark));
 }
 
+#[cfg(feature = "simulate")]
 pub fn write_file(path: &std::path::Path, text: &str) -> Result<(), Error> {
     std::fs::write(path, text)
         .map_err(|error| Error::Usage(format!("cannot write {}: {error}", path.display())))

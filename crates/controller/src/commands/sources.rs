@@ -59,6 +59,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 /// Where the cluster and the groups are to be read from.
 pub struct OpenSources<'a> {
     /// Those given, over those of the running autoscaler.
+    #[cfg_attr(not(feature = "simulate"), expect(dead_code))]
     pub flags: Vec<String>,
     pub config: Config,
     pub dumps: &'a [PathBuf],
@@ -87,6 +88,7 @@ pub struct ClusterSnapshot {
 }
 
 impl Sources {
+    #[cfg(feature = "simulate")]
     pub fn live(access: Access) -> Self {
         Self {
             cluster: Vec::new(),
