@@ -139,8 +139,11 @@ impl GroupMemory {
         for instance in self.requested_among(ctx, group, new, watched) {
             if let Some(origin) = self.origins.instances.get_mut(&instance.id) {
                 origin.requested = true;
+                // One that the last leader saw without a Node may have run for long, and only lost it.
+                let seen = self.registrations.unregistered.get(&instance.id);
+                let is_unseen = !watched && seen.is_none_or(|at| *at >= ctx.now);
                 origin.launched_after =
-                    (origin.launched_after).or(self.origins.asked.filter(|_| !watched));
+                    (origin.launched_after).or(self.origins.asked.filter(|_| is_unseen));
             }
         }
         if group.unfilled() == 0 && self.writes.expected(group).is_none() {
