@@ -31,7 +31,7 @@ impl<'a> Workload<'a> {
                 {
                     ("CronJob", stem)
                 }
-                (kind, _) => (kind_name(kind), owner.name.as_str()),
+                (kind, _) => (kind.name(), owner.name.as_str()),
             },
         };
         Self {
@@ -46,17 +46,6 @@ impl<'a> Workload<'a> {
 fn has_hash(name: &str) -> bool {
     let hash = name.rsplit('-').next().unwrap_or_default();
     (5..=10).contains(&hash.len()) && hash.chars().all(|c| "456789bcdf".contains(c))
-}
-
-fn kind_name(kind: &OwnerKind) -> &str {
-    match kind {
-        OwnerKind::ReplicaSet => "ReplicaSet",
-        OwnerKind::ReplicationController => "ReplicationController",
-        OwnerKind::StatefulSet => "StatefulSet",
-        OwnerKind::Job => "Job",
-        OwnerKind::DaemonSet => "DaemonSet",
-        OwnerKind::Other(kind) => kind,
-    }
 }
 
 impl fmt::Display for Workload<'_> {

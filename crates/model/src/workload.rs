@@ -14,6 +14,20 @@ pub enum OwnerKind {
     Other(Name),
 }
 
+impl OwnerKind {
+    /// As an owner reference spells it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::ReplicaSet => "ReplicaSet",
+            Self::ReplicationController => "ReplicationController",
+            Self::StatefulSet => "StatefulSet",
+            Self::Job => "Job",
+            Self::DaemonSet => "DaemonSet",
+            Self::Other(kind) => kind,
+        }
+    }
+}
+
 /// A pod's controller.
 #[doc(alias = "OwnerReference")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]

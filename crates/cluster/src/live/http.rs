@@ -267,16 +267,7 @@ impl Http {
         bytes: usize,
         limit: Duration,
     ) -> Result<Option<Vec<u8>>, CallError> {
-        let answer = async {
-            let (mut body, mut all) = (self.send(Method::GET, path, None).await?, Vec::new());
-            while let Some(chunk) = next_chunk(&mut body).await? {
-                if all.len() + chunk.len() > bytes {
-                    return Ok(None);
-                }
-                all.extend_from_slice(&chunk);
-            }
-            Ok(Some(all))
-        };
+        let answer = async { read_at_most(self.send(Method::GET, path, None).await?, bytes).await };
         self.within(limit, answer).await
     }
 
@@ -404,12 +395,19 @@ async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, CallError> {
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
-async fn read_all(mut body: Body) -> Result<Vec<u8>, CallError> {
+async fn read_all(body: Body) -> Result<Vec<u8>, CallError> {
+    Ok(read_at_most(body, usize::MAX).await?.unwrap_or_default())
+}
+
+async fn read_at_most(mut body: Body, bytes: usize) -> Result<Option<Vec<u8>>, CallError> {
     let mut all = Vec::new();
     while let Some(chunk) = next_chunk(&mut body).await? {
+        if all.len() + chunk.len() > bytes {
+            return Ok(None);
+        }
         all.extend_from_slice(&chunk);
     }
-    Ok(all)
+    Ok(Some(all))
 }
 
 fn unanswered(error: impl Error + 'static) -> CallError {

@@ -81,18 +81,10 @@ fn belongs_to(pod: &Pod, (kind, name): &(Name, Name)) -> bool {
     let Some(owner) = &pod.policy.owner else {
         return false;
     };
-    let own_kind = match &owner.kind {
-        // A Deployment names each of its ReplicaSets after itself and the hash of its template.
-        OwnerKind::ReplicaSet if kind == "Deployment" => {
-            let hash = pod.labels.value("pod-template-hash");
-            return hash.is_some_and(|hash| owner.name == *format!("{name}-{hash}"));
-        }
-        OwnerKind::ReplicaSet => "ReplicaSet",
-        OwnerKind::ReplicationController => "ReplicationController",
-        OwnerKind::StatefulSet => "StatefulSet",
-        OwnerKind::Job => "Job",
-        OwnerKind::DaemonSet => "DaemonSet",
-        OwnerKind::Other(kind) => kind,
-    };
-    kind == own_kind && owner.name == *name
+    // A Deployment names each of its ReplicaSets after itself and the hash of its template.
+    if owner.kind == OwnerKind::ReplicaSet && kind == "Deployment" {
+        let hash = pod.labels.value("pod-template-hash");
+        return hash.is_some_and(|hash| owner.name == *format!("{name}-{hash}"));
+    }
+    kind == owner.kind.name() && owner.name == *name
 }

@@ -131,7 +131,6 @@ pub(super) fn for_unmet(
             }
         })
         .collect();
-    let hindrances = hindrances.filter(|_| !expanded.unfinished);
     let limits: Vec<ClusterLimit> = (hindrances.iter().flatten())
         .filter_map(|hindrance| match hindrance {
             Hindrance::ClusterLimit { limit } => Some(*limit),
