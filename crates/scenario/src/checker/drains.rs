@@ -122,6 +122,12 @@ fn immovable(pod: &Pod) -> Option<&'static str> {
     }
 }
 
+/// Whether the pod was taken out of its ReplicaSet, and the one made in its place has a node.
+fn has_successor(pod: &Pod, context: &Context<'_>) -> bool {
+    pod.labels.value(keys::RELEASED_LABEL).is_some()
+        && (context.pending()).all(|it| it.policy.owner != pod.policy.owner)
+}
+
 /// A pod of this node that surely has nowhere to go: however the other pods of all draining nodes
 /// are placed, there is too little room for those like it.
 fn stranded<'c>(node: &Name, context: &'c Context<'_>) -> Option<&'c Pod> {
@@ -141,6 +147,7 @@ fn stranded<'c>(node: &Name, context: &'c Context<'_>) -> Option<&'c Pod> {
         .iter()
         .filter(|node| node.ready)
         .flat_map(|node| context.work_on(&node.name))
+        .filter(|pod| !has_successor(pod, context))
         .collect();
     let leaving = context.scene.pods().filter(|pod| pod.deleted.is_some());
     moving
