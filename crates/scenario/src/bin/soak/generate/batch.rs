@@ -9,6 +9,8 @@ use super::{
     workload::requesting,
 };
 
+pub const DRA_GROUP: &str = "claimed";
+
 pub const ALL: &[Situation] = &[
     ("provisioning-request", provisioning_request),
     ("resource-claims", resource_claims),
@@ -53,12 +55,12 @@ fn provisioning_request(draft: &mut Draft, rng: &mut Rng) -> Vec<Turn> {
 /// Only a DRA driver offers the group's GPUs, some time after each node is Ready.
 fn resource_claims(draft: &mut Draft, rng: &mut Rng) -> Vec<Turn> {
     let (instance_type, count) = rng.pick(&[("g5.xlarge", 1), ("g5.12xlarge", 4)]);
-    draft.add_pool("claimed", instance_type, rng).node()["allocatable"] =
+    draft.add_pool(DRA_GROUP, instance_type, rng).node()["allocatable"] =
         json!({"nvidia.com/gpu": "0"});
     let (driver, after) = ("gpu.nvidia.com", rng.pick(&["0s", "20s", "60s"]));
     let device = json!({"attributes": {"type": {"string": "gpu"}}});
     (draft.dra_drivers).push(
-        json!({"group": "claimed", "driver": driver, "count": count, "after": after, "device": device}),
+        json!({"group": DRA_GROUP, "driver": driver, "count": count, "after": after, "device": device}),
     );
     let selector =
         json!({"cel": {"expression": format!("device.attributes['{driver}'].type == 'gpu'")}});
@@ -69,7 +71,7 @@ fn resource_claims(draft: &mut Draft, rng: &mut Rng) -> Vec<Turn> {
                "spec": {"spec": {"devices": {"requests": [request]}}}}),
     ]);
     let mut pod = requesting(json!({"cpu": "500m"}));
-    pod["nodeSelector"] = json!({"pool": "claimed"});
+    pod["nodeSelector"] = json!({"pool": DRA_GROUP});
     pod["resourceClaims"] = json!([{"name": "gpu", "resourceClaimTemplateName": "gpu"}]);
     draft.add_workload("claimants", 0, pod);
     let turn = |_| {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    Dice,
+    Dice, batch,
     draft::{Draft, Turn, scale},
     fleet::{Group, ZONES},
     workload::{self, MOST_REPLICAS},
@@ -154,7 +154,11 @@ fn cloud_event(group: &Group, rng: &mut Rng) -> Value {
     match rng.u32(0..100) {
         0..4 => {
             let mut template = group.spec["launchTemplate"].clone();
-            template["instanceType"] = json!(rng.pick(&["m5.large", "m5.xlarge"]));
+            let other_type = rng.pick(&["m5.large", "m5.xlarge"]);
+            // A DRA driver publishes on every node of its group, and could not on a type with no GPU.
+            if name != batch::DRA_GROUP {
+                template["instanceType"] = json!(other_type);
+            }
             json!({"newTemplateVersion": {"group": name, "template": template}})
         }
         4..22 => json!({"noCapacity": {
