@@ -30,6 +30,8 @@ const KINDS: [Kind; 9] = [
     Kind::Budget,
     Kind::Pod,
 ];
+/// These are read once, and are not followed in a recording.
+const DEVICE_KINDS: [Kind; 3] = [Kind::DeviceClass, Kind::ResourceSlice, Kind::ResourceClaim];
 
 /// Each kind that was listed, with the resource version of its list.
 pub type Versions = Vec<(Kind, String)>;
@@ -96,9 +98,19 @@ async fn read_live(
     config_maps: &[ObjectKey],
     add: &mut impl FnMut(&Value),
 ) -> Result<Versions, Error> {
-    let mut versions = Versions::new();
-    for kind in KINDS {
-        match objects::list(client, kind, None, &mut *add).await {
+    let (mut versions, mut has_claims) = (Versions::new(), false);
+    for kind in KINDS.into_iter().chain(DEVICE_KINDS) {
+        let is_for_devices = DEVICE_KINDS.contains(&kind);
+        // Most clusters have no DRA, and need not be warned that it cannot be read.
+        if is_for_devices && !has_claims {
+            break;
+        }
+        let each = |object: &Value| {
+            has_claims |= object["spec"]["resourceClaims"].is_array();
+            add(object);
+        };
+        match objects::list(client, kind, None, each).await {
+            Ok(_) if is_for_devices => {}
             Ok(version) => versions.push((kind, version)),
             Err(why) if kind.is_required() => {
                 return Err(Error::Failed(format!(

@@ -1,5 +1,6 @@
 //! Writes a real cluster and its groups as a scenario, so that a bug report can be replayed.
 
+mod devices;
 mod fleet;
 mod groups;
 mod nodes;
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub use self::recording::Recording;
 use self::{
+    devices::Devices,
     nodes::Nodes,
     pods::{FamilyKey, Pods},
     trim::text,
@@ -45,6 +47,7 @@ pub struct Snapshot {
     config_maps: Vec<ObjectKey>,
     nodes: Nodes,
     pods: Pods,
+    devices: Devices,
     others: BTreeMap<ObjectRef, Value>,
     unreadable: usize,
 }
@@ -69,6 +72,7 @@ impl Snapshot {
             config_maps,
             nodes: Nodes::default(),
             pods: Pods::default(),
+            devices: Devices::default(),
             others: BTreeMap::new(),
             unreadable: 0,
         }
@@ -78,10 +82,18 @@ impl Snapshot {
         let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
         let reference = ObjectRef::new(kind, object["metadata"]["namespace"].as_str(), name);
         let key = ObjectKey::new(reference.namespace.as_deref().unwrap_or_default(), name);
-        match (kind, convert::value(object)) {
+        let change = match devices::KINDS.contains(&kind) {
+            true => convert::detailed_value(object),
+            false => convert::value(object),
+        };
+        match (kind, change) {
             (_, Some(Change::Unreadable { .. })) => self.unreadable += 1,
             ("ConfigMap", _) if !self.config_maps.contains(&key) => {}
-            ("Pod", Some(_)) => self.pods.add(object),
+            ("Pod", Some(_)) => {
+                self.pods.add(object);
+                self.devices.add_pod(object);
+            }
+            (_, Some(_)) if devices::KINDS.contains(&kind) => self.devices.add(object),
             ("Node" | "CSINode", Some(_)) => trim::object(object)
                 .into_iter()
                 .for_each(|node| self.nodes.add(node)),
@@ -127,6 +139,7 @@ impl Snapshot {
                 ));
             } else {
                 groups::write(group, groups, &self.nodes, &mut draft);
+                self.devices.write_drivers(group, &self.nodes, &mut draft);
             }
         }
         match self.unreadable + self.pods.unreadable {
@@ -136,6 +149,7 @@ impl Snapshot {
             )),
         }
         self.nodes.write(&mut draft)?;
+        self.devices.write(&mut draft, &mut notes)?;
         let mut others = self.others;
         stand_in_for_priority_classes(&mut others);
         others

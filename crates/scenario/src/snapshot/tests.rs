@@ -1,5 +1,7 @@
+use std::sync::Arc;
+
 use plimsoll_fake_asg::{CloudSpec, FakeCloud};
-use plimsoll_model::{ObjectKey, Time};
+use plimsoll_model::{Group, ObjectKey, Time};
 use plimsoll_provider::{Clock, Fence, Provider, Scope};
 use plimsoll_provider_aws::{AwsProvider, Connection, Options};
 use serde_json::{Value, json};
@@ -93,9 +95,9 @@ fn pods() -> Vec<Value> {
     ]
 }
 
-async fn snapshot() -> String {
+async fn account(text: &str) -> (FakeCloud, Vec<Arc<Group>>) {
     let origin = Time::from_unix_seconds(1_800_000_000);
-    let spec: CloudSpec = serde_saphyr::from_str(ACCOUNT).unwrap();
+    let spec: CloudSpec = serde_saphyr::from_str(text).unwrap();
     let (cloud, clock) = (
         FakeCloud::new(&spec, 7, origin.timestamp()).unwrap(),
         Clock::starting_at(origin),
@@ -110,6 +112,20 @@ async fn snapshot() -> String {
     );
     provider.observe(Scope::All).await.unwrap();
 
+    (cloud, provider.groups())
+}
+
+fn paused<T>(work: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
+    runtime.block_on(work)
+}
+
+fn snapshot() -> String {
+    let (cloud, groups) = paused(account(ACCOUNT));
     let mut snapshot = Snapshot::new(vec![ObjectKey::new("kube-system", "amazon-vpc-cni")]);
     for kubelet in cloud.kubelets() {
         let name = format!("ip-{}", kubelet.node_name());
@@ -142,7 +158,7 @@ async fn snapshot() -> String {
         "--scale-down-unneeded-time=2m",
     ];
     snapshot
-        .into_scenario(&provider.groups(), &flags.map(String::from))
+        .into_scenario(&groups, &flags.map(String::from))
         .unwrap()
         .to_yaml()
         .unwrap()
@@ -150,12 +166,7 @@ async fn snapshot() -> String {
 
 #[test]
 fn a_snapshot_holds_no_secret_and_replays_what_would_happen() {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .start_paused(true)
-        .build()
-        .unwrap();
-    let text = runtime.block_on(snapshot());
+    let text = snapshot();
     assert!(!text.contains("SECRET"), "{text}");
     assert_eq!(
         text.matches("ip-general-3").count(),
@@ -180,6 +191,54 @@ pods:
   shop/db-0: {pending: 1}
 nodes: {general-2: {cordoned: true}, general-3: {pods: 1}, control: {present: true}}
 ";
+    scenario.expect = serde_saphyr::from_str(expected).unwrap();
+    let run = simulate(&scenario).unwrap();
+    assert!(run.verdict.passed(), "{run}");
+}
+
+#[test]
+fn a_snapshot_replays_pods_that_claim_devices() {
+    let spec = "groups: {gpu: {desired: 1, launchTemplate: {instanceType: g5.12xlarge}}}";
+    let (cloud, groups) = paused(account(spec));
+    let mut snapshot = Snapshot::new(Vec::new());
+    snapshot.add(&cloud.kubelets()[0].node());
+    let objects = r#"
+- kind: DeviceClass
+  metadata: {name: gpu}
+  spec:
+    selectors: [{cel: {expression: "device.attributes['gpu.nvidia.com'].type == 'gpu'"}}]
+    config: [{opaque: {driver: gpu.nvidia.com, parameters: {key: SECRET}}}]
+- kind: ResourceSlice
+  metadata: {name: slice}
+  spec:
+    driver: gpu.nvidia.com
+    nodeName: gpu-1
+    pool: {name: gpu-1, generation: 1, resourceSliceCount: 1}
+    devices:
+    - {name: a, attributes: {type: {string: gpu}, uuid: {string: SECRET-a}}}
+    - {name: b, attributes: {type: {string: gpu}, uuid: {string: SECRET-b}}}
+- kind: ResourceClaim
+  metadata: {name: made, namespace: shop, ownerReferences: [{apiVersion: v1, kind: Pod, name: train-0}]}
+  spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu}}]}}
+"#;
+    let objects: Vec<Value> = serde_saphyr::from_str(objects).unwrap();
+    objects.iter().for_each(|object| snapshot.add(object));
+    for (index, node) in [Some("gpu-1"), Some("gpu-1"), None].into_iter().enumerate() {
+        let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "one"}]);
+        let (owner, spec) = (
+            Some(("apps/v1", "ReplicaSet", "train")),
+            json!({"nodeName": node, "resourceClaims": claims}),
+        );
+        let mut pod = pod(&format!("train-{index}"), owner, "1", spec);
+        pod["status"]["resourceClaimStatuses"] =
+            json!([{"name": "gpu", "resourceClaimName": "made"}]);
+        snapshot.add(&pod);
+    }
+    let text = (snapshot.into_scenario(&groups, &[]).unwrap().to_yaml()).unwrap();
+    assert!(!text.contains("SECRET"), "{text}");
+
+    let mut scenario = parse("snapshot", &text).unwrap().remove(0);
+    let expected = "{groups: {gpu: {highestDesired: 2}}, pods: {shop/train: {running: 3}}}";
     scenario.expect = serde_saphyr::from_str(expected).unwrap();
     let run = simulate(&scenario).unwrap();
     assert!(run.verdict.passed(), "{run}");

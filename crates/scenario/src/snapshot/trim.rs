@@ -40,6 +40,8 @@ const POD_SPEC: &[&str] = &[
     "hostNetwork",
     "terminationGracePeriodSeconds",
     "resourceClaims.name",
+    "resourceClaims.resourceClaimName",
+    "resourceClaims.resourceClaimTemplateName",
     "workloadRef.name",
     "schedulingGroup",
 ];
@@ -90,7 +92,12 @@ pub fn object(object: &Value) -> Option<Value> {
             "spec.storageClassName",
             "spec.accessModes",
         ],
-        "PodDisruptionBudget" => &["spec.selector", "spec.minAvailable", "spec.maxUnavailable"],
+        "PodDisruptionBudget" => &[
+            "spec.selector",
+            "spec.minAvailable",
+            "spec.maxUnavailable",
+            "spec.unhealthyPodEvictionPolicy",
+        ],
         "PriorityClass" => &["value", "preemptionPolicy", "globalDefault"],
         "ConfigMap" => &["data"],
         _ => return None,
@@ -158,7 +165,7 @@ fn trim_annotations(object: &mut Value) {
 }
 
 /// The fields at these dotted paths. A path goes through each item of a list.
-fn pick(value: &Value, paths: &[&str]) -> Value {
+pub fn pick(value: &Value, paths: &[&str]) -> Value {
     if let Value::Array(items) = value {
         return items.iter().map(|item| pick(item, paths)).collect();
     }
