@@ -1,7 +1,7 @@
 //! `cost`: what the groups cost now, and what that is spent on.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt,
 };
 
@@ -30,7 +30,7 @@ pub struct Costs {
     pub hourly_cost: f64,
     /// Each node's price, times the share of its most requested resource that no pod requests.
     pub unrequested: f64,
-    /// Dearest first.
+    /// The most expensive first.
     pub groups: Vec<GroupCost>,
     /// Largest saving first. Every node is in one.
     pub reasons: Vec<Spending>,
@@ -63,7 +63,7 @@ pub struct Spending {
     pub hourly_cost: f64,
     /// What the fix would save if the pods that move paid their share of other nodes.
     pub saving: f64,
-    /// Dearest first. A busy node counts for the workload that requests most of it.
+    /// The most expensive first. A busy node counts for the workload that requests most of it.
     pub workloads: Vec<WorkloadCost>,
     pub fix: Option<String>,
 }
@@ -163,6 +163,7 @@ impl Costs {
             .collect();
         let (mut costs, mut tallies) = (Self::default(), BTreeMap::<_, Tally<'_>>::new());
         (costs.at, costs.unmanaged_nodes) = (report.at, cluster.nodes.len());
+        let mut seen = HashSet::new();
         for group in inputs.groups {
             let mut sum = GroupCost {
                 group: group.id.clone(),
@@ -171,7 +172,9 @@ impl Costs {
                 hourly_cost: 0.0,
                 unrequested: 0.0,
             };
-            for instance in &group.instances {
+            // A plugin may list one instance in two groups.
+            let is_new = |it: &&Instance| it.provider_id.clone().is_none_or(|id| seen.insert(id));
+            for instance in group.instances.iter().filter(is_new) {
                 let host = instance
                     .provider_id
                     .as_ref()

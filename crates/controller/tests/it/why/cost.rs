@@ -48,6 +48,13 @@ fn cost_names_what_keeps_the_nodes_with_the_largest_saving_first() {
 }
 
 #[test]
+fn an_instance_that_two_groups_list_is_paid_for_once() {
+    let groups = ["one", "other"].map(|name| asg(name, A, 9, &["i-1"]));
+    let answer = Dumps::new(&[node("n1", A, "i-1")], &groups, &[]).run("cost");
+    assert!(answer.contains("1 node costs $0.096 an hour"), "{answer}");
+}
+
+#[test]
 fn the_parts_add_up_and_a_fix_moves_its_nodes_elsewhere() {
     let dumps = fleet();
     let cost = |flags: &str| -> Value {
