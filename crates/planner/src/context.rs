@@ -11,6 +11,7 @@ use plimsoll_model::{
     Cluster, ClusterDetails, Conventions, GroupDetails, GroupId, InstanceId, ObjectKey, Pod,
     PodEdit, Problem, RequestUpdate, Time, Uid,
 };
+use plimsoll_simulator::Survey;
 
 use crate::{
     grace::GracePeriods,
@@ -25,6 +26,10 @@ pub(crate) const OVERTIME: Duration = Duration::from_secs(30);
 pub(crate) struct Context<'a> {
     pub cluster: &'a Cluster,
     pub cluster_details: &'a ClusterDetails,
+    /// The cluster's pods that are bound to no node.
+    pub unbound: Vec<&'a Pod>,
+    /// Those that have a deletion timestamp.
+    pub terminating: Vec<&'a Pod>,
     pub groups_unread_since: Option<Time>,
     pub group_details: &'a BTreeMap<GroupId, GroupDetails>,
     pub settings: &'a Settings,
@@ -40,6 +45,7 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(
         inputs: Inputs<'a>,
+        survey: &Survey<'a>,
         (settings, options): (&'a Settings, &'a Options),
         grace_periods: &'a GracePeriods,
         conventions: &'a Conventions,
@@ -48,6 +54,8 @@ impl<'a> Context<'a> {
         Self {
             cluster: inputs.cluster,
             cluster_details: inputs.cluster_details,
+            unbound: survey.unbound().to_vec(),
+            terminating: survey.terminating().to_vec(),
             groups_unread_since: inputs.groups_unread_since,
             group_details: inputs.group_details,
             settings,

@@ -9,6 +9,7 @@ use plimsoll_model::{Cluster, ObjectKey, Pod, Time, Uid, keys};
 use rustc_hash::FxHashMap;
 
 use crate::{
+    inputs::Inputs,
     plan::{Action, Outcome},
     settings::ShrinkSettings,
 };
@@ -20,23 +21,18 @@ const MAX_SKEW: Duration = Duration::from_hours(6);
 pub(crate) struct GracePeriods {
     ends: FxHashMap<ObjectKey, (Uid, Time)>,
     /// What evictions have granted to pods that do not show it yet.
-    granted: FxHashMap<Uid, Duration>,
+    granted: FxHashMap<Uid, (ObjectKey, Duration)>,
 }
 
 impl GracePeriods {
     /// Starts the period of each pod that is seen terminating for the first time.
-    pub fn update(&mut self, cluster: &Cluster, settings: &ShrinkSettings, now: Time) {
-        let (mut ends, mut granted) = (FxHashMap::default(), FxHashMap::default());
-        for pod in cluster.pods.values() {
-            let Some(deleted) = pod.deleted else {
-                if !self.granted.is_empty() {
-                    granted.extend(self.granted.remove_entry(&pod.uid));
-                }
-                continue;
-            };
+    pub fn update(&mut self, inputs: &Inputs<'_>, terminating: &[&Pod], settings: &ShrinkSettings) {
+        let (cluster, now) = (inputs.cluster, inputs.now);
+        let mut ends = FxHashMap::default();
+        for (pod, deleted) in terminating.iter().filter_map(|it| Some((*it, it.deleted?))) {
             let end = match (self.end(pod), self.granted.get(&pod.uid)) {
                 (Some(end), _) => end,
-                (None, Some(grace)) => now + *grace,
+                (None, Some((_, grace))) => now + *grace,
                 // Whoever deleted it may have granted more than its own period.
                 (None, None) => {
                     (now + likely_grace(pod, cluster, settings)).clamp(deleted, deleted + MAX_SKEW)
@@ -44,7 +40,10 @@ impl GracePeriods {
             };
             ends.insert(pod.key.clone(), (pod.uid.clone(), end));
         }
-        *self = Self { ends, granted };
+        self.ends = ends;
+        self.granted.retain(|uid, (key, _)| {
+            (cluster.pods.get(key)).is_some_and(|pod| pod.uid == *uid && pod.deleted.is_none())
+        });
     }
 
     /// `None` unless the pod is terminating.
@@ -55,8 +54,11 @@ impl GracePeriods {
 
     pub fn sent(&mut self, actions: &[Action]) {
         for action in actions {
-            if let Action::Evict { uid, grace, .. } = action {
-                self.granted.insert(uid.clone(), *grace);
+            if let Action::Evict {
+                pod, uid, grace, ..
+            } = action
+            {
+                self.granted.insert(uid.clone(), (pod.clone(), *grace));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! An instance of a group, with its node and how far it has got.
 
-use plimsoll_model::{Instance, Node, PodRole};
+use plimsoll_model::{Instance, Node};
 use plimsoll_simulator::{NodeId, Simulation};
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,5 @@ pub(crate) enum Phase {
 
 /// Whether the node really runs nothing but DaemonSet and mirror pods.
 pub(crate) fn is_empty(sim: &Simulation<'_>, node: NodeId) -> bool {
-    sim.pods_on(node)
-        .iter()
-        .all(|pod| pod.policy.role != PodRole::Workload)
+    !sim.has_workloads(node)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use plimsoll_model::{
     Cluster, Conventions, CsiDriver, Group, GroupId, Node, NodeDetails, Pod, Time, keys,
 };
+use plimsoll_simulator::Survey;
 
 use crate::{
     cleanup,
@@ -85,10 +86,13 @@ impl Planner {
         let priorities = self
             .priorities
             .follow(inputs.cluster, &self.settings.grow, &mut out);
-        (self.grace_periods).update(inputs.cluster, &self.settings.shrink, inputs.now);
+        let cutoff = self.settings.expendable_cutoff;
+        let survey = Survey::new(inputs.cluster, inputs.cluster_details, cutoff);
+        (self.grace_periods).update(&inputs, survey.terminating(), &self.settings.shrink);
         let settings = (&self.settings, &self.options);
         let ctx = &Context::new(
             inputs,
+            &survey,
             settings,
             &self.grace_periods,
             &self.conventions,
@@ -101,7 +105,8 @@ impl Planner {
         pending.requests = self.scale_up.requests.review(ctx, out);
         let needing_nodes = [&pending.pods[..], &self.scale_down.pods_to_move(ctx)].concat();
         let pods = (&needing_nodes[..], &pending.simulated_pods()[..]);
-        let (state, mut sim) = state::build(ctx, inputs.groups, pods, memory, templates, out);
+        let (state, mut sim) =
+            state::build(ctx, survey, inputs.groups, pods, memory, templates, out);
         let (state, sim) = (&state, &mut sim);
         out.notices.extend(turned_unhealthy(&self.report, state));
         let mut writes = GroupWrites::new(state, memory);

@@ -17,4 +17,4 @@ mod volumes;
 pub use class::ClassId;
 pub use daemons::daemon_pod_spec;
 pub use node_info::NodeId;
-pub use simulation::{Checkpoint, Simulation};
+pub use simulation::{Checkpoint, Simulation, Survey};

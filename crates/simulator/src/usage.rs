@@ -75,6 +75,12 @@ impl ResourceTable {
         }
     }
 
+    pub fn amount(&self, totals: &Totals, resource: &str) -> Quantity {
+        let place = self.names.iter().position(|name| name == resource);
+        (place.map(|place| ResourceId(place as u32)))
+            .map_or(Quantity::ZERO, |id| Self::quantity(id, totals.get(id)))
+    }
+
     /// `totals` by name, without the pod count.
     pub fn requests(&self, totals: &Totals) -> Resources {
         (0..self.names.len() as u32)
@@ -87,7 +93,7 @@ impl ResourceTable {
 
 /// A sum for each resource, wide enough that no request can overflow it, so that undoing is exact.
 #[derive(Clone, Default)]
-pub(crate) struct Totals(Vec<i128>);
+pub(crate) struct Totals(SmallVec<[i128; 3]>);
 
 impl Totals {
     pub fn of(amounts: &Amounts) -> Self {
@@ -100,7 +106,7 @@ impl Totals {
         self.0.get(id.0 as usize).copied().unwrap_or(0)
     }
 
-    fn add(&mut self, amounts: &Amounts, times: i64) {
+    pub fn add(&mut self, amounts: &Amounts, times: i64) {
         for (id, amount) in amounts {
             let index = id.0 as usize;
             if self.0.len() <= index {

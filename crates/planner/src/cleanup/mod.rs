@@ -27,7 +27,7 @@ pub(crate) fn run(
 ) {
     let mut search = Search::new(ctx, state, writes.totals());
     for (index, group) in state.groups.iter().enumerate() {
-        let memory = &memory[&group.id];
+        let memory = memory.of(&group.id);
         let needed = up.needed.contains(&index)
             || group.upcoming.iter().any(|node| up.awaited.contains(node));
         let mut returnable = if needed { 0 } else { memory.returnable(group) };

@@ -1,6 +1,11 @@
 //! Terminating instances that have no node: which may go, how, and in what order.
 
-use std::{cell::OnceCell, collections::VecDeque, sync::Arc};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use plimsoll_model::{Instance, InstanceState, Pod, Problem, Removal, Severity, Time};
 
@@ -43,17 +48,30 @@ impl<'s, 'a> Search<'s, 'a> {
         }
     }
 
-    /// Queues what is to go from one group. `returnable` units may be given back.
+    /// Queues what is to go from one group, and notes what is overdue and stays. `returnable` units
+    /// may be given back.
     pub fn examine(
         &mut self,
         index: GroupIndex,
-        memory: &GroupMemory,
+        memory: &mut GroupMemory,
         returnable: u32,
         out: &mut Output,
     ) {
         let group = &self.state.groups[index];
         let mut problem = None;
         let (candidates, next_due) = self.candidates(group, memory, &mut problem);
+        let is_spared = |instance: &&Instance| {
+            let due = memory.registrations.removal_time(instance, group, self.ctx);
+            due.is_some_and(|due| due <= self.ctx.now)
+                && candidates.iter().all(|it| it.instance.id != instance.id)
+        };
+        let spared = group.active().filter(is_spared).map(|it| it.id.clone());
+        let spared: BTreeSet<_> = spared.collect();
+        if spared != memory.registrations.spared {
+            // Pods may have been counting on a replacement.
+            self.ctx.wake_at(self.ctx.now + Duration::from_secs(1));
+            memory.registrations.spared = spared;
+        }
         let is_stuck = !self.ctx.can_replace(&group.id) && group.units_above_min() == 0;
         if is_stuck && !candidates.is_empty() {
             problem.get_or_insert_with(cannot_replace);

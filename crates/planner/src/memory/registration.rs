@@ -1,6 +1,9 @@
 //! Each instance's way from booting to usable, and whether a group's instances join at all.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use plimsoll_model::{
     Group, Instance, InstanceId, InstanceState, LaunchId, Name, Node, Setback, Time, keys,
@@ -24,6 +27,8 @@ const BOOT_LEEWAY: Duration = Duration::from_mins(2);
 pub(crate) struct Registrations {
     /// Since when each instance without a node has been seen so.
     pub(super) unregistered: BTreeMap<InstanceId, Time>,
+    /// Those that are overdue and may not be terminated, as of the last decision.
+    pub spared: BTreeSet<InstanceId>,
     pub(super) failing: Option<Failing>,
     /// When this leader took over from one that stored its times.
     pub(super) taken_over: Option<Time>,
@@ -301,12 +306,11 @@ impl GroupMemory {
             let Some(due) = self.registrations.removal_time(member.instance, group, ctx) else {
                 continue;
             };
-            if ctx.now < due + STUCK {
-                ctx.wake_at(due + STUCK);
-                continue;
-            }
-            stuck += 1;
-            if member.phase == Phase::Booting {
+            let is_stuck = ctx.has_come(due + STUCK);
+            stuck += usize::from(is_stuck);
+            if member.phase == Phase::Booting
+                && (is_stuck || self.registrations.spared.contains(&member.instance.id))
+            {
                 member.phase = Phase::Unregistered;
             }
         }

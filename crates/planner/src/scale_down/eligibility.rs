@@ -162,16 +162,18 @@ fn share(
         .ignore_daemon_utilization
         .unwrap_or(settings.ignore_daemon_utilization);
     let (mut counted, mut ignored) = (Quantity::ZERO, Quantity::ZERO);
-    for pod in sim.pods_on(managed.id) {
-        if ctx.is_expendable(pod) || ctx.is_overdue(pod) {
-            continue;
-        }
-        let sum = match pod.policy.role {
+    let running = [PodRole::Workload, PodRole::Daemon, PodRole::Mirror]
+        .map(|role| (role, sim.requested_by(managed.id, role, resource)));
+    let terminating = (sim.terminating_on(managed.id).iter())
+        .filter(|pod| !(ctx.is_expendable(pod) || ctx.is_overdue(pod)))
+        .map(|pod| (pod.policy.role, pod.spec.requests.get(resource)));
+    for (role, amount) in running.into_iter().chain(terminating) {
+        let sum = match role {
             PodRole::Daemon if ignore_daemons => &mut ignored,
             PodRole::Mirror if settings.ignore_mirror_utilization => &mut ignored,
             _ => &mut counted,
         };
-        *sum = *sum + pod.spec.requests.get(resource);
+        *sum = *sum + amount;
     }
     let allocatable = managed.node.allocatable.get(resource);
     // The node does not report it, or DRA serves it, so it is not known how much is free.

@@ -207,7 +207,7 @@ impl Replacement {
 
     fn left_pods_pending(&self, ctx: &Context<'_>) -> bool {
         !self.moved.is_empty()
-            && ctx.cluster.pods.values().any(|pod| {
+            && ctx.unbound.iter().any(|pod| {
                 matches!(pod.placement, Placement::Unschedulable { .. })
                     && (pod.policy.owner.as_ref()).is_some_and(|owner| self.moved.contains(owner))
             })

@@ -228,7 +228,7 @@ fn examine<'a>(
     let now = ctx.now;
     let overdue = scan
         .sim
-        .pods_on(managed.id)
+        .terminating_on(managed.id)
         .iter()
         .filter_map(|pod| Some([pod.deleted? + OVERTIME, ctx.abandon_time(pod)?]))
         .flatten()
@@ -248,7 +248,7 @@ fn examine<'a>(
 /// The scheduler is about to place these, among them the replacements of pods just evicted.
 fn hold_room_for_new_pods<'a>(view: View<'_, 'a>, scan: &mut Scan<'_, 'a>) {
     let ctx = view.ctx;
-    for pod in ctx.cluster.pods.values() {
+    for &pod in &ctx.unbound {
         match &pod.placement {
             Placement::Unjudged
                 if !ctx.is_expendable(pod)

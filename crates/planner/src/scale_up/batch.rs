@@ -65,15 +65,11 @@ impl Batcher {
         let mut reasons = Reasons::default();
         let mut slow = self.preemptions.review(ctx, at_once);
         let (mut admitted, mut new) = (Vec::new(), Vec::new());
-        for pod in cluster
-            .pods
-            .values()
-            .filter(|pod| is_pending(pod, settings))
-        {
+        for &pod in ctx.unbound.iter().filter(|pod| is_pending(pod, settings)) {
             match excuse(ctx, pod, slow.has_slow_victims(pod)) {
                 Some(reason) => reasons.give(reason, [pod.key.clone()]),
-                None if self.released.contains(&pod.key) => admitted.push(&**pod),
-                None => new.push(&**pod),
+                None if self.released.contains(&pod.key) => admitted.push(pod),
+                None => new.push(pod),
             }
         }
         if admitted.len() < self.released.len() {

@@ -1,5 +1,5 @@
 //! Places pods where the scheduler will without another node: on usable nodes, then on the upcoming
-//! ones that were added for them, then on any other upcoming one.
+//! ones that were added for them, then where pods are stopping, then on any other upcoming one.
 
 use std::{collections::BTreeSet, ops::Range};
 
@@ -78,23 +78,14 @@ pub(super) fn assign(
     }
     progress.sweep(sim, pod_groups, &all);
     let nominated = assign_nominated(view, memory, sim, &mut progress);
-    let to_coming = |sim: &mut Simulation<'_>, progress: &mut Progress| {
-        for &index in &all {
-            progress.offer(sim, pod_groups, index, coming.iter().copied());
-        }
-        progress.sweep(sim, pod_groups, &all);
-    };
     // A pod that took a node on its way for headroom would have that added again, and so would the next.
-    let spares_coming = !view.ctx.settings.shrink.headroom.is_empty();
-    if !spares_coming {
-        to_coming(sim, &mut progress);
-    }
     let before = progress.assignments.len();
     stopping::assign(view, &present, sim, &mut progress);
     let stopping = before..progress.assignments.len();
-    if spares_coming {
-        to_coming(sim, &mut progress);
+    for &index in &all {
+        progress.offer(sim, pod_groups, index, coming.iter().copied());
     }
+    progress.sweep(sim, pod_groups, &all);
     let awaiting = Awaiting {
         stopping,
         nominated: hold_nominated(view, memory, nominated, &mut progress),

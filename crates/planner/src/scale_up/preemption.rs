@@ -50,14 +50,9 @@ impl Review<'_> {
         self.since.insert(pod.key.clone(), since);
         let stopping = self.stopping.get_or_insert_with(|| {
             let mut stopping = FxHashMap::<_, Vec<_>>::default();
-            for pod in ctx
-                .cluster
-                .pods
-                .values()
-                .filter(|pod| pod.deleted.is_some())
-            {
+            for pod in &ctx.terminating {
                 (pod.node().into_iter())
-                    .for_each(|node| stopping.entry(node).or_default().push(&**pod));
+                    .for_each(|node| stopping.entry(node).or_default().push(*pod));
             }
             stopping
         });

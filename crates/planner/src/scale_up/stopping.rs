@@ -38,7 +38,7 @@ pub(super) fn assign(
         if patient.is_empty() {
             return;
         }
-        let stopping: Vec<(&Pod, Time)> = (sim.pods_on(node).iter())
+        let stopping: Vec<(&Pod, Time)> = (sim.terminating_on(node).iter())
             .filter_map(|pod| Some((*pod, expected_gone(ctx, pod)?)))
             .collect();
         if stopping.is_empty() {

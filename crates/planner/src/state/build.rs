@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use plimsoll_model::{Group, Hindrance, Instance, Node, Pod, WaitReason, keys};
-use plimsoll_simulator::{NodeId, Simulation};
+use plimsoll_simulator::{NodeId, Simulation, Survey};
 
 use super::{
     ClusterState, GpuTotals, GroupState, ManagedNodes, Totals, health,
@@ -23,18 +23,14 @@ use crate::{
 /// that are unready or leaving are tainted, whatever their objects say.
 pub(crate) fn build<'a>(
     ctx: &Context<'a>,
+    survey: Survey<'a>,
     groups: &'a [Arc<Group>],
     (pending, headroom): (&[&Pod], &[Pod]),
     memory: &mut Memory,
     templates: &mut TemplateStore,
     out: &mut Output,
 ) -> (ClusterState<'a>, Simulation<'a>) {
-    let sim = Simulation::with_details(
-        ctx.cluster,
-        ctx.cluster_details,
-        ctx.settings.expendable_cutoff,
-        headroom,
-    );
+    let sim = survey.finish(headroom);
     let nodes: Vec<(NodeId, &'a Node)> = sim.node_ids().zip(ctx.cluster.nodes.values()).collect();
     let provider_ids = ProviderIds::of(&nodes);
     let node_of = |instance: &Instance| provider_ids.node_of(instance);

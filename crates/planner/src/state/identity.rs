@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_model::{Cluster, Instance, Name, Node, Problem, ProviderId, Severity};
+use plimsoll_model::{Instance, Name, Node, Problem, ProviderId, Severity};
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashMap;
 
@@ -54,7 +54,7 @@ pub(super) fn review<'a>(
     managed: &mut ManagedNodes<'a>,
     out: &mut Output,
 ) -> UnmatchedNodes<'a> {
-    let selected = selected_nodes(ctx.cluster);
+    let selected = selected_nodes(ctx);
     let is_busy = |id: NodeId, node: &Node| {
         (node.ready && selected.contains(&node.name))
             || sim.pods_on(id).iter().any(|pod| is_work(ctx, pod))
@@ -103,12 +103,9 @@ pub(super) fn review<'a>(
 }
 
 /// The nodes that the scheduler has chosen for pods that wait for their volumes to be provisioned.
-fn selected_nodes(cluster: &Cluster) -> BTreeSet<&Name> {
-    let unbound = cluster
-        .pods
-        .values()
-        .filter(|pod| pod.node().is_none() && pod.deleted.is_none());
-    unbound
+fn selected_nodes<'a>(ctx: &Context<'a>) -> BTreeSet<&'a Name> {
+    let cluster = ctx.cluster;
+    (ctx.unbound.iter().filter(|pod| pod.deleted.is_none()))
         .flat_map(|pod| &pod.claims)
         .filter_map(|used| cluster.claims.get(&used.claim))
         .filter(|claim| claim.volume.is_none() && !claim.deleted)

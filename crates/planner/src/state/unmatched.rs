@@ -70,7 +70,7 @@ impl<'a> UnmatchedNodes<'a> {
             .filter(|node| !ctx.cluster.nodes.contains_key(node));
         check.idle_nodes.extend(deleted.cloned());
         if !check.idle_nodes.is_empty() {
-            let abandoned = ctx.cluster.pods.values().filter(|pod| ctx.may_abandon(pod));
+            let abandoned = ctx.terminating.iter().filter(|pod| ctx.may_abandon(pod));
             check.abandoned = abandoned.map(|pod| pod.uid.clone()).collect();
         }
         Ok(check)

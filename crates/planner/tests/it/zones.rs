@@ -37,7 +37,7 @@ fn a_detour_past_the_cap_is_explained_instead() {
     assert_eq!(world.step(), NOTHING);
     assert_eq!(
         world.reasons(),
-        ["1: 1 reaching zone y takes 4 nodes and 3 may be bought"]
+        ["1: 1 reaching zone y takes 4 nodes and 3 may be added"]
     );
 }
 

@@ -251,6 +251,9 @@ impl<'c> Devices<'c> {
     }
 
     pub fn admit(&mut self, pod: &Pod, node: &Node) {
+        if pod.spec.unmodelled.is_none() && self.objects().classes.is_empty() {
+            return;
+        }
         let demand = self.present_demand(pod);
         if !demand.is_empty() {
             self.hold(&demand, node, Holder::Pod(pod.key.clone()));

@@ -1,18 +1,19 @@
 //! A cluster, and the questions that can be put to it.
 
 mod devices;
+mod survey;
 mod what_if;
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::collections::BTreeSet;
 
 use plimsoll_model::{
-    Cluster, ClusterDetails, Effect, Interned, Name, Node, ObjectKey, Placement, Pod, PodDetails,
-    Refusal, Resources, Taint, Unmodelled, keys,
+    Cluster, ClusterDetails, Interned, Name, Node, ObjectKey, Placement, Pod, PodDetails, PodRole,
+    Quantity, Refusal, Resources, Taint, Unmodelled,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::what_if::Checkpoint;
-use self::what_if::Step;
+use self::{survey::Bound, what_if::Step};
+pub use self::{survey::Survey, what_if::Checkpoint};
 use crate::{
     ClassId, NodeId,
     class::{Class, ClassKey},
@@ -20,7 +21,7 @@ use crate::{
     devices::Devices,
     filters::FilterRun,
     node_info::NodeInfo,
-    topology_counts::{Lifecycle, PeerRules, Selected, TopologyCounts},
+    topology_counts::{Lifecycle, PeerRules, TopologyCounts},
     usage::{NodeUsage, PodUsage, ResourceTable, Totals},
     volumes::Claims,
 };
@@ -46,6 +47,8 @@ pub struct Simulation<'c> {
     /// The taint that a pod must tolerate to go on a cordoned node.
     pub(crate) cordon: Taint,
     pub(crate) devices: Devices<'c>,
+    /// Set until `topology_counts` has all of its pods.
+    uncounted: Option<&'c Cluster>,
     details: &'c ClusterDetails,
     node_ids: FxHashMap<Name, NodeId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
@@ -63,7 +66,7 @@ pub(crate) struct NodeState<'c> {
     /// What expendable pods hold. Few nodes have any.
     pub expendable: Option<Box<NodeUsage>>,
     pub features: Option<Interned<BTreeSet<Name>>>,
-    bound: Vec<&'c Pod>,
+    bound: Bound<'c>,
 }
 
 impl<'c> Simulation<'c> {
@@ -83,46 +86,7 @@ impl<'c> Simulation<'c> {
         expendable_cutoff: i32,
         extra: &[Pod],
     ) -> Self {
-        let daemons: Vec<_> = cluster
-            .daemon_sets
-            .iter()
-            .filter(|(_, set)| set.spec.priority >= expendable_cutoff)
-            .map(|(key, set)| Daemon::new(key, set))
-            .collect();
-        let pods = cluster.pods.values().map(|pod| &**pod);
-        let (selected, claims) = survey(
-            cluster,
-            pods.chain(extra)
-                .chain(daemons.iter().map(|daemon| &daemon.0)),
-        );
-        let mut simulation = Self {
-            nodes: Vec::with_capacity(cluster.nodes.len()),
-            classes: Vec::new(),
-            topology_counts: TopologyCounts::new(cluster, selected, is_recent(details)),
-            devices: Devices::new(details),
-            details,
-            resources: ResourceTable::new(),
-            claim_holders: FxHashMap::default(),
-            cordon: Taint::new(keys::UNSCHEDULABLE_TAINT, "", Effect::NoSchedule),
-            node_ids: FxHashMap::default(),
-            class_ids: FxHashMap::default(),
-            claims,
-            daemons,
-            expendable_cutoff,
-            evicted: FxHashSet::default(),
-            log: Vec::new(),
-        };
-        for (name, node) in &cluster.nodes {
-            let drivers = cluster.csi_nodes.get(name).map_or(&[][..], Vec::as_slice);
-            let info = NodeInfo::new(Cow::Borrowed(node), drivers, &details.required_csi_drivers);
-            let id = simulation.push_node(info);
-            simulation.nodes[id.index()].features = details.declared_features.get(name).cloned();
-        }
-        for pod in cluster.pods.values() {
-            simulation.admit(pod);
-        }
-        simulation.devices.finish_admitting();
-        simulation
+        Survey::new(cluster, details, expendable_cutoff).finish(extra)
     }
 
     fn push_node(&mut self, info: NodeInfo<'c>) -> NodeId {
@@ -135,27 +99,9 @@ impl<'c> Simulation<'c> {
             usage: NodeUsage::default(),
             expendable: None,
             features: None,
-            bound: Vec::new(),
+            bound: Bound::default(),
         });
         id
-    }
-
-    fn admit(&mut self, pod: &'c Pod) {
-        let Some(node) = self.home(pod) else {
-            return;
-        };
-        if pod.node().is_some() {
-            self.nodes[node.index()].bound.push(pod);
-        }
-        // The scheduler preempts for no device, so those of expendable pods stay taken too.
-        self.devices.admit(pod, &self.nodes[node.index()].info.node);
-        let pod_usage = self.pod_usage(pod, lifecycle(pod));
-        if self.is_expendable(pod) {
-            self.hold_expendable(&pod_usage, node, 1);
-        } else {
-            self.hold(&pod_usage, node, 1);
-            self.topology_counts.record(pod_usage.peer, node, 1);
-        }
     }
 
     fn home(&self, pod: &Pod) -> Option<NodeId> {
@@ -231,7 +177,22 @@ impl<'c> Simulation<'c> {
 
     /// The pods that are really bound to a node, expendable ones too. What-ifs do not change it.
     pub fn pods_on(&self, id: NodeId) -> &[&'c Pod] {
-        &self.nodes[id.index()].bound
+        &self.nodes[id.index()].bound.pods
+    }
+
+    /// Those of them that have a deletion timestamp.
+    pub fn terminating_on(&self, id: NodeId) -> &[&'c Pod] {
+        &self.nodes[id.index()].bound.terminating
+    }
+
+    /// Whether any of them is neither a DaemonSet's nor a mirror pod.
+    pub fn has_workloads(&self, id: NodeId) -> bool {
+        self.nodes[id.index()].bound.workloads > 0
+    }
+
+    /// What those of one role request, if they are neither terminating nor expendable.
+    pub fn requested_by(&self, id: NodeId, role: PodRole, resource: &str) -> Quantity {
+        (self.resources).amount(self.nodes[id.index()].bound.requests(role), resource)
     }
 
     /// What a node's pods request, with what-ifs and assumed DaemonSet pods.
@@ -263,6 +224,10 @@ impl<'c> Simulation<'c> {
         };
         if let Some(id) = self.class_ids.get(&key) {
             return *id;
+        }
+        let spec = &pod.spec;
+        if !(spec.affinity.is_empty() && spec.anti_affinity.is_empty() && spec.spread.is_empty()) {
+            self.count_plain_pods();
         }
         let peer_rules = self.topology_counts.rules(key.peer, &pod.spec, &self.nodes);
         let unmodelled = (pod.spec.unmodelled.as_ref())
@@ -317,22 +282,6 @@ impl<'c> Simulation<'c> {
     pub fn shortfalls(&self, class: ClassId, node: NodeId) -> impl Iterator<Item = Refusal> {
         FilterRun::new(self, class, node).shortfalls()
     }
-}
-
-/// What must be known of all pods before any can be counted.
-fn survey<'c, 'p>(
-    cluster: &'c Cluster,
-    pods: impl Iterator<Item = &'p Pod>,
-) -> (Selected, Claims<'c>) {
-    let (mut selected, mut claims) = (Selected::default(), Claims::new(cluster));
-    let mut last_spec = None;
-    for pod in pods {
-        if last_spec.replace(&pod.spec) != Some(&pod.spec) {
-            selected.add(&pod.spec);
-        }
-        claims.note_user(pod);
-    }
-    (selected, claims)
 }
 
 fn is_recent(details: &ClusterDetails) -> bool {

@@ -143,7 +143,8 @@ impl<'c> Simulation<'c> {
         if let Some(hostname) = state.info.node.labels.value(keys::HOSTNAME) {
             node.labels = node.labels.with([(keys::HOSTNAME, hostname.clone())]);
         }
-        let (bound, assumed_before) = (state.bound.clone(), state.info.assumed_daemons.clone());
+        let (bound, assumed_before) =
+            (state.bound.pods.clone(), state.info.assumed_daemons.clone());
         let daemons = self.missing_daemons(&node, &bound);
         let mut info = NodeInfo::new(
             Cow::Owned(node),

@@ -8,15 +8,18 @@ mod partition;
 mod rules;
 mod selected;
 
+use std::mem::take;
+
 use plimsoll_model::{Cluster, Interned, Labels, Name, Node, Pod, PodSpec};
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::rules::PeerRules;
+use self::selected::Selected;
 use self::{
     matcher::{Anchor, Matcher, Namespaces},
     partition::{Counts, Domains, Partition, Topology},
     selected::SelectedLabel,
 };
-pub(crate) use self::{rules::PeerRules, selected::Selected};
 use crate::{NodeId, simulation::NodeState};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -123,9 +126,9 @@ pub(crate) struct TopologyCounts<'c> {
 }
 
 impl<'c> TopologyCounts<'c> {
-    pub fn new(cluster: &'c Cluster, selected: Selected, widens_own_terms: bool) -> Self {
+    pub fn new(cluster: &'c Cluster, widens_own_terms: bool) -> Self {
         Self {
-            selected,
+            selected: Selected::default(),
             namespaces: Namespaces(cluster.namespaces.as_ref()),
             widens_own_terms,
             peers: Vec::new(),
@@ -139,6 +142,11 @@ impl<'c> TopologyCounts<'c> {
             anchored: FxHashMap::default(),
             placements_by_node: Vec::new(),
         }
+    }
+
+    /// Must come before the first call of [`Self::peer`].
+    pub fn declare(&mut self, spec: &PodSpec) {
+        self.selected.add(spec);
     }
 
     pub fn peer(&mut self, pod: &Pod, lifecycle: Lifecycle, nodes: &[NodeState<'_>]) -> PeerId {
@@ -292,6 +300,17 @@ impl<'c> TopologyCounts<'c> {
         self.peers[peer.0 as usize].placements.push((node, count));
         self.placements_by_node[node.index()].push((peer, count));
         self.count(peer, node, count);
+    }
+
+    /// Records one pod for each of these, as if before all that has been recorded so far.
+    pub fn record_earlier(&mut self, placements: Vec<(PeerId, NodeId)>) {
+        let by_peer: Vec<_> = (self.peers.iter_mut().map(|it| take(&mut it.placements))).collect();
+        let by_node: Vec<_> = self.placements_by_node.iter_mut().map(take).collect();
+        for (peer, node) in placements {
+            self.record(peer, node, 1);
+        }
+        (self.peers.iter_mut().zip(by_peer)).for_each(|(it, later)| it.placements.extend(later));
+        (self.placements_by_node.iter_mut().zip(by_node)).for_each(|(it, later)| it.extend(later));
     }
 
     /// Takes back the latest [`Self::record`], which was about `node`.

@@ -81,9 +81,9 @@ impl WorkloadBackoff {
     pub fn review(&mut self, ctx: &Context<'_>, is_draining: impl Fn(&Name) -> bool) {
         let (cluster, now) = (ctx.cluster, ctx.now);
         if !self.drains.is_empty() {
-            let nominated = cluster
-                .pods
-                .values()
+            let nominated = ctx
+                .unbound
+                .iter()
                 .filter(|pod| matches!(pod.placement, Placement::Nominated(_)));
             for owner in nominated.filter_map(|pod| pod.policy.owner.as_ref()) {
                 for watch in self

@@ -20,7 +20,7 @@ pub(super) fn for_new_pods<'r>(
     if closed.peek().is_none() {
         return;
     }
-    let mut waiting: Vec<&Pod> = (ctx.cluster.pods.values().map(|pod| &**pod))
+    let mut waiting: Vec<&Pod> = (ctx.unbound.iter().copied())
         .filter(|pod| matches!(pod.placement, Placement::Unschedulable { .. }))
         .filter(|pod| pod.policy.role == PodRole::Workload && !ctx.is_expendable(pod))
         .filter(|pod| ctx.now < pod.created + NEW)

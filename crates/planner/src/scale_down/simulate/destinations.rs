@@ -1,8 +1,8 @@
 //! Finding other nodes for a node's pods.
 
-use std::{cmp::Reverse, mem::discriminant, rc::Rc};
+use std::{cmp::Reverse, collections::BTreeSet, mem::discriminant, rc::Rc};
 
-use plimsoll_model::{Effect, KeepReason, Node, Pod, Refusal, Taint, keys};
+use plimsoll_model::{Effect, KeepReason, Node, Owner, Pod, Refusal, Taint, keys};
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -42,6 +42,8 @@ pub(crate) struct Destinations<'a> {
     searches: FxHashMap<ClassId, Search>,
     /// For each class, the nodes that took it, and how much of `order` there was to ask.
     shortlists: FxHashMap<ClassId, (Rc<[NodeId]>, usize)>,
+    /// `ScaleUpResult::unsettled`, and the like among the pods for which room is held.
+    pub unsettled: Rc<BTreeSet<Owner>>,
     removal_taint: Taint,
     cordon_taint: Option<Taint>,
     pub work: u64,
@@ -74,6 +76,7 @@ impl<'a> Destinations<'a> {
             moved_pods: FxHashMap::default(),
             searches: FxHashMap::default(),
             shortlists: FxHashMap::default(),
+            unsettled: up.unsettled.clone(),
             removal_taint: Taint::new(keys::TO_BE_DELETED_TAINT, "", Effect::NoSchedule),
             cordon_taint: ctx
                 .settings
@@ -123,6 +126,9 @@ impl<'a> Destinations<'a> {
         let class = sim.classify(pod);
         if let Some(destination) = self.find(sim, class, None, &[]) {
             sim.place(class, destination);
+            if !(pod.spec.spread.is_empty() && pod.spec.affinity.is_empty()) {
+                Rc::make_mut(&mut self.unsettled).extend(pod.policy.owner.clone());
+            }
             self.moved_pods
                 .entry(destination)
                 .or_default()

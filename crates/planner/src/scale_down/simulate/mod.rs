@@ -4,11 +4,9 @@ mod budgets;
 mod destinations;
 mod minimums;
 
-use std::{collections::BTreeSet, rc::Rc};
-
 pub(super) use budgets::RemainingBudgets;
 pub(super) use destinations::Destinations;
-use plimsoll_model::{KeepReason, Node, Owner, Pod, Removal};
+use plimsoll_model::{KeepReason, Node, Pod, Removal};
 use plimsoll_simulator::Simulation;
 
 use self::minimums::Minimums;
@@ -36,8 +34,6 @@ pub(super) struct RemovalSimulation<'a> {
     pub destinations: Destinations<'a>,
     pub budgets: RemainingBudgets<'a>,
     pub minimums: Minimums<'a>,
-    /// See `ScaleUpResult::unsettled`.
-    unsettled: Rc<BTreeSet<Owner>>,
 }
 
 impl<'a> RemovalSimulation<'a> {
@@ -48,7 +44,6 @@ impl<'a> RemovalSimulation<'a> {
         expected_to_go: impl Fn(&Node) -> bool,
     ) -> Self {
         Self {
-            unsettled: view.up.unsettled.clone(),
             destinations: Destinations::new(view, sim, expected_to_go),
             budgets: RemainingBudgets::new(view.ctx),
             minimums: Minimums::new(view, totals),
@@ -74,7 +69,9 @@ impl<'a> RemovalSimulation<'a> {
     ) -> Result<(), KeepReason> {
         let removal = self.minimums.removal(managed, urgency)?;
         let mut owners = moving.iter().filter_map(|pod| pod.policy.owner.as_ref());
-        if urgency < Urgency::Dead && owners.any(|owner| self.unsettled.contains(owner)) {
+        if urgency < Urgency::Dead
+            && owners.any(|owner| self.destinations.unsettled.contains(owner))
+        {
             return Err(KeepReason::Queued);
         }
         if urgency < Urgency::Imminent {
