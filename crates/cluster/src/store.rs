@@ -415,7 +415,7 @@ fn unreadable_problem(kind: Kind, key: &ObjectKey, why: &str) -> Problem {
         key.name.to_string()
     };
     let meanwhile = match kind {
-        Kind::Pod => "until then it keeps its node, and no node is bought for it",
+        Kind::Pod => "until then it keeps its node, and no node is added for it",
         Kind::Node => "until then it is not removed, and no pod counts on it",
         Kind::Budget => "until then no pod of its namespace is evicted",
         _ => "until then it is skipped",

@@ -186,7 +186,7 @@ impl fmt::Display for Record {
             Self::Waited {
                 until: Milestone::Purchase,
                 time,
-            } => write!(f, "a pod waited {time:?} for a purchase"),
+            } => write!(f, "a pod waited {time:?} for a scale-up"),
             Self::Waited {
                 until: Milestone::Binding,
                 time,

@@ -243,7 +243,7 @@ impl fmt::Display for Hindrance {
             } => {
                 write!(
                     f,
-                    "reaching zone {zone} takes {nodes_needed} nodes and {cap} may be bought"
+                    "reaching zone {zone} takes {nodes_needed} nodes and {cap} may be added"
                 )
             }
             Self::SomeTypesOnly { fitting } => {
@@ -254,7 +254,7 @@ impl fmt::Display for Hindrance {
                     fitting.join(", ")
                 )
             }
-            Self::DidNotHelp { .. } => f.write_str("nodes bought for this pod did not help"),
+            Self::DidNotHelp { .. } => f.write_str("nodes added for this pod did not help"),
             Self::OnTrial => f.write_str("waiting to see whether a new node takes this pod"),
         }
     }

@@ -266,7 +266,7 @@ async fn bursts(
             .await
             .context(what)?;
         figures.put(&format!("{what}: CPU s"), answer.cpu_seconds - before);
-        figures.put(&format!("{what}: nodes bought"), answer.nodes.into());
+        figures.put(&format!("{what}: nodes added"), answer.nodes.into());
         let writes_to = |group| {
             answer
                 .writes

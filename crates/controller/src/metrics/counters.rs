@@ -157,7 +157,7 @@ impl MetricsRecorder {
             ),
             (
                 "cluster_autoscaler_scaled_up_nodes",
-                "Nodes bought",
+                "Nodes added",
                 &self.scaled_up.all,
             ),
             (
@@ -211,7 +211,7 @@ impl MetricsRecorder {
         for (name, help, histogram) in [
             (
                 "plimsoll_pending_to_purchase_seconds",
-                "From a pod being unschedulable to a node being bought for it",
+                "From a pod being unschedulable to a node being added for it",
                 &self.to_purchase,
             ),
             (

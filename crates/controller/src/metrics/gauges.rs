@@ -310,7 +310,7 @@ fn pods(out: &mut Out<'_>, report: &Report) -> fmt::Result {
     )?;
     out.one(
         "plimsoll_stuck_pods",
-        "Pending pods for which nothing can be bought",
+        "Pending pods for which no node can be added",
         count(WaitReason::is_stuck),
     )?;
     let reasons = report

@@ -21,7 +21,7 @@ const fn harmless(
     Flag::new(name, kind, default, Class::Harmless, help)
 }
 
-const PROACTIVE: &str = "Nodes are bought only for pods that exist.";
+const PROACTIVE: &str = "Nodes are added only for pods that exist.";
 
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[Flag] = &[

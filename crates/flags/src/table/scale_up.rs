@@ -28,7 +28,7 @@ pub(super) const LIMITS: &[Flag] = &[
         "Grow a group that is below its minimum.",
         |c, v| set(&mut c.planner.grow.enforce_min_size, v)),
     honoured("max-nodes-per-scaleup", Int, "1000",
-        "The most nodes bought from one group for pending pods in one decision. 0 is no limit.",
+        "The most nodes added to one group for pending pods in one decision. 0 is no limit.",
         |c, v| u32::read(v).map(|max| {
             c.planner.grow.max_nodes_per_scale_up = if max == 0 { u32::MAX } else { max };
         })),
@@ -80,7 +80,7 @@ pub(super) const SCALE_UP: &[Flag] = &[
         "How long what real nodes taught is kept after the last one has gone.",
         |c, v| set(&mut c.planner.grow.learned_lifetime, v)),
     honoured("max-zone-misses", Int, "6",
-        "The most nodes bought in other zones to reach one zone of a group that picks zones itself.",
+        "The most nodes added in other zones to reach one zone of a group that picks zones itself.",
         |c, v| set(&mut c.planner.grow.max_zone_misses, v)).own(),
 ];
 

@@ -237,7 +237,7 @@ pub async fn growth(rig: &mut dyn Rig) -> Verdict {
     // Two decisions that rest on the same size buy once.
     let (first, second) = tokio::join!(fixture.grow(5, 1), fixture.grow(5, 1));
     same(
-        "the number of rival purchases made",
+        "the number of rival scale-ups made",
         usize::from(first.is_ok()) + usize::from(second.is_ok()),
         1,
     )?;
@@ -279,7 +279,7 @@ pub async fn another_writer(rig: &mut dyn Rig) -> Verdict {
     fixture.rig.set_desired(&fixture.id, 6).await;
     fixture.rig.settle().await;
     same(
-        "a purchase that rests on the old size",
+        "a scale-up that rests on the old size",
         fixture.grow(3, 1).await,
         Err(WriteError::Stale),
     )?;
@@ -404,7 +404,7 @@ pub async fn unknown_outcome(rig: &mut dyn Rig) -> Verdict {
             (Ok(_), 5) | (Err(WriteError::Unknown(_)), 3 | 5) | (Err(_), 3) => {}
             (_, desired) => {
                 return Err(format!(
-                    "a purchase of 3 to 5 gave {result:?}, and desired capacity is {desired}"
+                    "a scale-up of 3 to 5 gave {result:?}, and desired capacity is {desired}"
                 ));
             }
         }

@@ -112,7 +112,7 @@ impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "judged {:.2}% of {} purchases and {:.2}% of {} terminations",
+            "judged {:.2}% of {} scale-ups and {:.2}% of {} terminations",
             100.0 * share(self.purchases, self.purchases_excused),
             self.purchases,
             100.0 * share(self.terminations, self.terminations_excused),
