@@ -195,7 +195,14 @@ fn room_in_cluster(group: &str, context: &Context<'_>) -> u32 {
             .iter()
             .any(|it| is_limited(&it.node))
         {
-            true => largest(name, keys::NVIDIA_GPU).units(),
+            true => {
+                let pools = context
+                    .next_nodes(name)
+                    .iter()
+                    .flat_map(|it| &it.details.pools);
+                let published = pools.map(|it| it.devices.len() as i64);
+                published.fold(largest(name, keys::NVIDIA_GPU).units(), i64::max)
+            }
             false => 0,
         };
         let groups = context.scene.groups.iter();

@@ -12,6 +12,7 @@ use super::{Context, Findings, Invariant, Promise, ROUND, STRIKES, fit::FitSimul
 use crate::history::Event;
 
 const ATOMIC: &str = "best-effort-atomic-scale-up.autoscaling.x-k8s.io";
+const MOST_BUFFERED: u32 = 10_000;
 const BOOKING: Duration = Duration::from_mins(10);
 
 /// The requests that have been found unanswered.
@@ -124,14 +125,41 @@ pub(super) fn awaited<'c>(context: &'c Context<'_>) -> impl Iterator<Item = &'c 
         .flat_map(|it| pods_of(it, context))
 }
 
-/// The most pods that the CapacityBuffers of PodTemplates can stand for.
+/// The most pods that the CapacityBuffers can stand for.
 pub(super) fn buffered<'c>(context: &'c Context<'_>) -> impl Iterator<Item = &'c Pod> {
     let details = context.scene.details();
     (details.capacity_buffers.values())
         .filter(|_| context.config.planner_options.provisioning.buffers)
-        .filter_map(|it| {
-            let template = details.pod_templates.get(it.pod_template.as_ref()?)?;
-            Some(repeat_n(&template.pod, it.replicas? as usize))
+        .filter_map(|buffer| {
+            let members = || {
+                let is_named = |pod: &&Pod| {
+                    (buffer.workload.as_ref())
+                        .is_some_and(|(_, name)| name == context.scene.workload_of(pod))
+                };
+                context.scene.pods().filter(is_named)
+            };
+            let pod = match &buffer.pod_template {
+                Some(template) => &details.pod_templates.get(template)?.pod,
+                None => members().last()?,
+            };
+            let replicas = |pod: &Pod| {
+                context
+                    .scene
+                    .cluster()
+                    .controllers
+                    .get(pod.policy.owner.as_ref()?)?
+                    .replicas
+            };
+            let size = members()
+                .filter_map(replicas)
+                .fold(members().count() as u32, u32::max);
+            let share = buffer.percentage.map(|it| size.saturating_mul(it) / 100);
+            let limits = buffer.limits.iter().filter_map(|(name, limit)| {
+                let each = pod.spec.requests.get(name);
+                (!each.is_zero()).then(|| limit.share_of(each) as u32)
+            });
+            let count = limits.chain(share).chain(buffer.replicas).min()?;
+            Some(repeat_n(pod, count.min(MOST_BUFFERED) as usize))
         })
         .flatten()
 }
