@@ -222,10 +222,10 @@ impl Kube {
                 &mut object,
                 &json!({"metadata": {"ownerReferences": [reference]}}),
             );
-            if *key.name != name.name {
+            if let Some(hash) = key.name.strip_prefix(&format!("{}-", name.name)) {
                 merge_patch(
                     &mut object,
-                    &json!({"metadata": {"labels": {"pod-template-hash": key.name}}}),
+                    &json!({"metadata": {"labels": {"pod-template-hash": hash}}}),
                 );
             }
         }
