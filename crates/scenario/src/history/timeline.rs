@@ -280,6 +280,21 @@ fn in_cluster(scene: &Scene, change: &Change) -> Option<Happening> {
             };
             (node.ready != was_ready).then(|| to_one(Actor::Cluster, what, &node.name))?
         }
+        Change::Upsert(_, key, Object::ProvisioningRequest(request)) => {
+            let before = scene.details().provisioning_requests.get(key);
+            let mut conditions = request.conditions.iter().rev();
+            let new =
+                conditions.find(|it| before.is_none_or(|old| !old.conditions.contains(it)))?;
+            let (kind, status, message) = (
+                new.kind,
+                if new.status { "True" } else { "False" },
+                &new.message,
+            );
+            plain(
+                Actor::Cluster,
+                format!("request {} has {kind:?}={status}: {message}", key.name),
+            )
+        }
         Change::Delete(Kind::Node, node) => to_one(Actor::Cluster, "gone", &node.name),
         _ => None,
     }
