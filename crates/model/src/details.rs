@@ -129,6 +129,8 @@ pub struct GroupDetails {
     pub declared_devices: BTreeMap<Name, DeclaredDevices>,
     /// The NVIDIA GPUs of the cloud's machine types.
     pub gpu_models: &'static [GpuModel],
+    /// Its nodes put the kubelet's directory on a disk whose size cannot be told beforehand.
+    pub disk_unknown: bool,
 }
 
 /// Capacity that a group's instances run in, and that is paid for whether or not they do.

@@ -28,6 +28,7 @@ pub fn of(asg: &Asg, catalog: &Catalog, prediction: Option<&Prediction>) -> Grou
         details.launched = history.launches.clone();
     }
     if let Some(prediction) = prediction {
+        details.disk_unknown = prediction.disk_unknown;
         details.price_sources = prediction.price_sources.clone();
         details.former_prices = prediction.former_prices(asg, catalog);
         details.reservations.free = prediction.reserved.free;

@@ -140,12 +140,16 @@ impl MachineInputs<'_> {
             .node_group
             .into_iter()
             .flat_map(|group| &group.taints);
+        let source = |taint: &Taint| match self.base.boot() {
+            Some(boot) if boot.conditional_taints.contains(&taint.key) => Source::Assumed,
+            _ => Source::UserData,
+        };
         let weakest_first = (self
             .kubelet
             .taints
             .iter()
             .flatten()
-            .map(|taint| (taint, Source::UserData)))
+            .map(|taint| (taint, source(taint))))
         .chain(
             self.declared
                 .taints

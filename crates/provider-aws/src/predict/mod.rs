@@ -31,7 +31,7 @@ use crate::{
     prices::{Prices, Reserved},
     record::*,
     tags::Declared,
-    user_data::{Bootstrap, Kubelet, System},
+    user_data::{Bootstrap, Kubelet, KubeletDisk, System},
     warning,
 };
 
@@ -46,6 +46,7 @@ pub struct Prediction {
     pub problems: Vec<Problem>,
     pub price_sources: BTreeMap<Name, &'static str>,
     pub reserved: Reserved,
+    pub disk_unknown: bool,
 }
 
 /// All that is known of one machine.
@@ -128,6 +129,8 @@ impl Prediction {
             problems: problems.into_iter().collect(),
             price_sources,
             reserved,
+            disk_unknown: (resolved.candidates.iter().filter_map(|it| it.base.boot()))
+                .any(|boot| boot.kubelet_disk == KubeletDisk::Unknown),
         }
     }
 

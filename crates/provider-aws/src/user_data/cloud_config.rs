@@ -23,6 +23,11 @@ impl Reader {
             }
             self.packed_file(&path, bytes, file["append"] == true, depth);
         }
+        self.mounts(
+            items(&document["mounts"])
+                .iter()
+                .filter_map(|it| it[1].as_str()),
+        );
         self.commands(&document["runcmd"], depth);
     }
 

@@ -53,6 +53,10 @@ impl Reader {
         if self.written_bytes > 4 * MOST_BYTES {
             return self.give_up(Unread::TooLarge);
         }
+        let directory = self.directory.as_ref().filter(|_| !path.starts_with('/'));
+        let path = &directory.map_or(path.into(), |it| {
+            format!("{it}/{}", path.trim_start_matches("./"))
+        });
         let (text, file) = (plain_text(content), File::at(path));
         if path.starts_with("/etc/eks") || path.contains("/config.json.d/") {
             self.shows(Bootstrap::Eks);
@@ -60,6 +64,11 @@ impl Reader {
         if path.starts_with("/var/lib/cloud/scripts/eksctl/") {
             // These only pass on what eksctl's two files say.
             self.shows(Bootstrap::Eks);
+        } else if path == "/etc/fstab" {
+            self.mounts(
+                text.lines()
+                    .filter_map(|line| line.split_whitespace().nth(1)),
+            );
         } else if path == "/etc/eksctl/kubelet.env" {
             self.eksctl_environment(&text);
         } else if file_name(path) == "nr_hugepages" {

@@ -8,6 +8,7 @@
 
 mod bottlerocket;
 mod cloud_config;
+mod conditions;
 mod documents;
 mod edits;
 mod expression;
@@ -20,7 +21,7 @@ mod shell;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_model::Taint;
+use plimsoll_model::{Name, Taint};
 use serde_json::Value;
 
 pub use self::{
@@ -49,6 +50,8 @@ pub struct Boot {
     /// How many pages of each size.
     pub huge_pages: BTreeMap<PageSize, u32>,
     pub time_slicing: Option<TimeSlicing>,
+    /// The keys of the taints that a script names under a condition.
+    pub conditional_taints: BTreeSet<Name>,
     pub unread: BTreeSet<Unread>,
 }
 
@@ -107,6 +110,7 @@ pub enum Unread {
     Document(&'static str),
     /// Malformed, or computed at boot.
     Setting(&'static str),
+    Conditional,
 }
 
 impl std::fmt::Display for Unread {
@@ -116,6 +120,9 @@ impl std::fmt::Display for Unread {
             Self::TooLarge => f.write_str("it unpacks to over 1 MiB or is nested too deeply"),
             Self::Format => f.write_str("some or all of it is in an unknown format"),
             Self::Elsewhere => f.write_str("it fetches or generates configuration at boot"),
+            Self::Conditional => {
+                f.write_str("it sets labels or taints under a condition, which is taken to hold")
+            }
             Self::Document(kind) => write!(f, "its {kind} does not parse"),
             Self::Setting(name) => write!(f, "part of its {name} is malformed or computed at boot"),
         }
@@ -150,6 +157,12 @@ struct Reader {
     /// Configuration files by path, to be read once nothing more can be appended to them.
     files: BTreeMap<String, String>,
     variables: shell::Variables,
+    conditions: conditions::Conditions,
+    /// Where the script last went with `cd`.
+    directory: Option<String>,
+    /// What the commands since a `{` have printed.
+    printed: Option<Vec<u8>>,
+    fetches_script: bool,
     unpacked_bytes: usize,
     written_bytes: usize,
 }
@@ -194,6 +207,19 @@ impl Reader {
         }
         let taints = boot.kubelet.taints.get_or_insert_default();
         taints.extend(self.added_taints);
+        let is_conditional = |key: &&Name| self.conditions.mention(key);
+        boot.conditional_taints = (taints
+            .iter()
+            .map(|it| &it.key)
+            .filter(is_conditional)
+            .cloned())
+        .collect();
+        if !boot.conditional_taints.is_empty() || self.conditions.mention("node-label") {
+            boot.unread.insert(Unread::Conditional);
+        }
+        if self.fetches_script && boot.bootstrap.is_none() {
+            boot.unread.insert(Unread::Elsewhere);
+        }
         boot.unread.append(&mut boot.kubelet.unread);
         boot
     }

@@ -26,10 +26,11 @@ impl Reader {
         if depth > DEEPEST_NESTING {
             return self.give_up(Unread::TooLarge);
         }
-        let mut lexer = Lexer::new(text);
+        let (mut lexer, open) = (Lexer::new(text), self.conditions.depth);
         while let Some(pipeline) = lexer.pipeline(&mut self.variables) {
             self.pipeline(pipeline, depth);
         }
+        self.conditions.depth = open;
     }
 
     pub(super) fn pipeline(&mut self, pipeline: Pipeline<'_>, depth: u8) {
@@ -37,12 +38,19 @@ impl Reader {
             self.script(inner, depth + 1);
         }
         let mut piped = None;
-        for Command {
-            words,
-            input,
-            output,
-        } in pipeline.commands
-        {
+        for command in pipeline.commands {
+            // PowerShell has no `fi`.
+            if self.boot.system != Some(System::Windows) {
+                self.conditions.follow(&command);
+            }
+            let Command {
+                words,
+                input,
+                output,
+            } = command;
+            if words.first().is_some_and(|it| it == "{") {
+                self.printed = Some(Vec::new());
+            }
             piped = self.command(&words, input.map(String::into_bytes).or(piped), depth);
             let Some(file) = output else { continue };
             match piped.take() {
@@ -55,6 +63,9 @@ impl Reader {
                 }
                 None => {}
             }
+        }
+        if let Some((printed, more)) = self.printed.as_mut().zip(piped) {
+            printed.extend(more);
         }
     }
 
@@ -81,6 +92,8 @@ impl Reader {
             .filter(|word| !word.starts_with('-'))
             .collect();
         match (file_name(program), &operands[..]) {
+            ("}", _) => return self.printed.take(),
+            ("cd", [directory]) => self.directory = Some(directory.trim_end_matches('/').into()),
             ("echo", _) => return Some(echo(arguments).into()),
             ("printf", _) => return Some(printf(arguments).into()),
             ("base64", _) if has(&["-d", "-di", "--decode"]) => return decode(&input?),
@@ -135,16 +148,12 @@ impl Reader {
             "aws" | "curl" | "wget" | "yq" if operands.iter().any(|it| is_configuration(it)) => {
                 self.give_up(Unread::Elsewhere);
             }
+            "aws" | "curl" | "wget" if operands.iter().any(|it| it.ends_with(".sh")) => {
+                self.fetches_script = true;
+            }
             "kubectl" if has("label") => self.give_up(Unread::Setting("node-labels")),
             "kubectl" if has("taint") => self.give_up(Unread::Setting("taints")),
-            "mount" | "ln"
-                if operands
-                    .last()
-                    .is_some_and(|to| holds_kubelet_directory(to)) =>
-            {
-                self.boot.kubelet_disk = KubeletDisk::Unknown;
-                self.give_up(Unread::Setting("disk layout"));
-            }
+            "mount" | "ln" => self.mounts(operands.last().copied()),
             "apiclient" if has("ephemeral-storage") && has("bind") => {
                 let binds_all = !text.contains("--dirs");
                 if binds_all || operands.iter().any(|it| holds_kubelet_directory(it)) {
@@ -159,6 +168,13 @@ impl Reader {
         // Some other tool edits the kubelet's configuration.
         if let Some(field) = CONFIG_FIELDS.iter().find(|field| text.contains(**field)) {
             self.give_up(Unread::Setting(field));
+        }
+    }
+
+    pub(super) fn mounts<'p>(&mut self, targets: impl IntoIterator<Item = &'p str>) {
+        if targets.into_iter().any(holds_kubelet_directory) {
+            self.boot.kubelet_disk = KubeletDisk::Unknown;
+            self.give_up(Unread::Setting("disk layout"));
         }
     }
 
