@@ -247,7 +247,14 @@ fn report(
             counts: group.counts,
             arriving: group.upcoming.len() as u32,
             unfilled: group.failed_units,
-            backoffs: memory[&group.id].backoffs(ctx.now),
+            backoffs: (memory[&group.id].backoffs(ctx.now).into_iter())
+                .chain(
+                    memory[&group.id]
+                        .registrations
+                        .zones
+                        .failing(group, ctx.now),
+                )
+                .collect(),
             templates: group.templates.reported.clone(),
             problems: (group.problems.iter())
                 .chain(&group.templates.problems)

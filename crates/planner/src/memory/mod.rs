@@ -11,6 +11,7 @@ mod registration;
 mod store;
 mod unfilled;
 mod writes;
+mod zones;
 
 use std::{collections::BTreeMap, ops::Index, sync::Arc, time::Duration};
 

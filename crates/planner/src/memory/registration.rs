@@ -6,12 +6,12 @@ use std::{
 };
 
 use plimsoll_model::{
-    Group, Instance, InstanceId, InstanceState, LaunchId, Name, Node, Setback, Time, keys,
+    Group, Instance, InstanceId, InstanceState, LaunchId, Node, Setback, Time, keys,
 };
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashMap;
 
-use super::{GroupMemory, slot_time};
+use super::{GroupMemory, slot_time, zones::ZoneFailures};
 use crate::{
     context::{Context, Output},
     member::{self, Member, Phase},
@@ -43,8 +43,7 @@ pub(crate) struct Registrations {
     pub(super) last_good_node: Option<Time>,
     /// The longest that an instance was seen to take to register.
     pub(super) longest_boot: Option<Duration>,
-    /// Where an instance last failed to join while one launched with it or later did.
-    pub(super) suspect_zone: Option<Name>,
+    pub zones: ZoneFailures,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,19 +95,24 @@ impl Registrations {
         let half = ctx.settings.health.provision_time(group) / 2;
         let patience = (self.longest_boot).map_or(half, |boot| (boot * 2 + BOOT_LEEWAY).min(half));
         (group.active().filter(|it| group.launched_as_now(it)))
+            .filter(|it| !self.zones.is_at_fault(group, it.zone.as_ref()))
             .filter_map(|it| self.unregistered.get(&it.id))
             .any(|since| Some(*since) > self.last_good_launch && ctx.now >= *since + patience)
     }
 
-    /// Whether the instances that fail to join are all in a zone that has failed beside sound ones.
+    /// Whether the instances that fail to join are all in zones that may alone be at fault.
     pub fn is_zonal(&self, group: &Group) -> bool {
         let mut failing = (group.active())
             .filter(|it| self.unregistered.contains_key(&it.id))
             .peekable();
-        group.launch.zones.len() > 1
-            && self.suspect_zone.is_some()
-            && failing.peek().is_some()
-            && failing.all(|it| it.zone == self.suspect_zone)
+        failing.peek().is_some() && failing.all(|it| self.zones.is_suspect(group, it.zone.as_ref()))
+    }
+
+    /// Whether it never became usable, for a reason that does not hold for the group's next nodes.
+    pub fn failed_apart(&self, group: &Group, instance: &Instance) -> bool {
+        self.reached.get(&instance.id) != Some(&Reached::Usable)
+            && (!group.launched_as_now(instance)
+                || self.zones.is_at_fault(group, instance.zone.as_ref()))
     }
 
     /// When an instance without a node is to be ended. Replacements that keep failing get longer.
@@ -158,11 +162,7 @@ impl GroupMemory {
                 (InstanceState::Warm | InstanceState::Parked, _) => Phase::Suspended,
                 (InstanceState::Leaving, _) => Phase::Leaving,
                 (_, None) => self.without_node(ctx, instance, &mut before),
-                (_, Some(node)) => {
-                    let phase = self.with_node(ctx, sim, group, instance, node, &mut before);
-                    self.note_failed_start(ctx, out, group, instance, &before);
-                    phase
-                }
+                (_, Some(node)) => self.with_node(ctx, sim, group, instance, node, &mut before),
             };
             let phase = if self.writes.is_ending(&instance.id) {
                 Phase::Leaving
@@ -175,6 +175,7 @@ impl GroupMemory {
                 phase,
             });
         }
+        self.note_starts(ctx, out, group, &before);
         self.write_off_stuck(ctx, group, &mut members);
         self.judge_registration(ctx, out, group, &mut members);
         members
@@ -273,27 +274,51 @@ impl GroupMemory {
         }
     }
 
-    /// Backs off from the group when a node has just run out of time to become usable.
-    fn note_failed_start(
+    /// Notes the instances that have just become usable or run out of time. For a node that is not
+    /// usable in time, it backs off from the group.
+    fn note_starts(
         &mut self,
         ctx: &Context<'_>,
         out: &mut Output,
         group: &Group,
-        instance: &Instance,
         before: &Registrations,
     ) {
-        let change = (
-            before.reached.get(&instance.id),
-            self.registrations.reached.get(&instance.id),
-        );
-        if matches!(
-            change,
-            (Some(Reached::Starting(_)), Some(Reached::NeverStarted))
-        ) && self
-            .backoffs
-            .in_force(ctx.now)
-            .all(|backoff| backoff.zone.is_some())
-        {
+        let Registrations {
+            zones,
+            reached,
+            unregistered,
+            ..
+        } = &mut self.registrations;
+        zones.expire(ctx, group);
+        let (provision_time, mut failed) = (ctx.settings.health.provision_time(group), Vec::new());
+        for instance in group.active() {
+            let id = &instance.id;
+            match (before.reached.get(id), reached.get(id)) {
+                (Some(Reached::Usable), _) => {}
+                (was, Some(Reached::Usable))
+                    if was.is_some() || before.unregistered.contains_key(id) =>
+                {
+                    zones.note_usable(group, instance, ctx.now);
+                }
+                (Some(Reached::Starting(began)), Some(Reached::NeverStarted)) => {
+                    zones.note_failure(ctx, group, instance, (*began, Setback::NotStarting));
+                    failed.push(instance);
+                }
+                (_, None)
+                    if let Some(began) = unregistered.get(id)
+                        && ctx.now >= *began + provision_time =>
+                {
+                    zones.note_failure(ctx, group, instance, (*began, Setback::NotRegistering));
+                }
+                _ => {}
+            }
+        }
+        if failed.is_empty() {
+            return;
+        }
+        if (failed.iter()).all(|it| zones.is_at_fault(group, it.zone.as_ref())) {
+            self.nominations.release();
+        } else if self.backoffs.in_force(ctx.now).all(|it| it.zone.is_some()) {
             self.scale_up_failed(ctx, out, group, None, 1, Setback::NotStarting);
         }
     }
@@ -343,18 +368,11 @@ impl GroupMemory {
             .for_each(|since| ctx.wake_at(since + patience));
         let overdue: Vec<Time> = members
             .iter()
-            .filter(|member| group.launched_as_now(member.instance))
+            .filter(|member| !self.registrations.failed_apart(group, member.instance))
             .filter_map(booting)
             .filter(|since| now >= *since + patience)
             .collect();
 
-        let good = self.registrations.last_good_launch;
-        let unlucky = members.iter().find(|member| {
-            booting(member).is_some_and(|since| now >= since + patience && Some(since) <= good)
-        });
-        if let Some(member) = unlucky {
-            self.registrations.suspect_zone = member.instance.zone.clone();
-        }
         if (self.registrations.failing)
             .take_if(|failing| failing.launch != group.launch.id)
             .is_some()

@@ -61,8 +61,9 @@ pub(super) fn unsettled(view: View<'_, '_>, managed: &ManagedNode<'_>) -> Option
     } else if managed.phase == Phase::Starting {
         Some(KeepReason::Starting)
     } else {
-        (up.awaited.contains(&managed.id) || up.reaching_zone.contains(&managed.group_index))
-            .then_some(KeepReason::Awaited)
+        let moves_launches = up.reaching_zone.contains(&managed.group_index)
+            && (!managed.is_unready() || state.groups[managed.group_index].has_unlaunched());
+        (up.awaited.contains(&managed.id) || moves_launches).then_some(KeepReason::Awaited)
     }
 }
 

@@ -25,6 +25,9 @@ const ZONE_TURN: Duration = Duration::from_mins(2);
 /// In an unhealthy cluster, the time between removals of nodes that had pods. Were only the network
 /// to the control plane down, those pods would still be serving.
 const UNHEALTHY_PACE: Duration = Duration::from_mins(1);
+/// That is the likelier cause when over nine nodes in ten are unready. Those that had pods then
+/// get this many times their usual time to come back.
+const PARTITION_PATIENCE: u32 = 6;
 
 impl ScaleDown {
     /// Returns the nodes that replacements need.
@@ -142,7 +145,7 @@ impl ScaleDown {
     ) -> Result<(), KeepReason> {
         let (ctx, Candidate { managed, pods, .. }) = (view.ctx, candidate);
         let (settings, options) = (ctx.settings, &managed.group.options);
-        let since = self.timers.confirm(managed.name(), ctx.now);
+        let since = self.timers.confirm(managed.node, ctx.now);
         let (until, early) = if managed.phase == Phase::Ready {
             let until = since
                 + options
@@ -172,7 +175,11 @@ impl ScaleDown {
             }
         }
         if !view.state.healthy && !is_empty {
-            let last = self.removals.last_begun();
+            let (last, counts) = (self.removals.last_begun(), view.state.counts);
+            let patience = until.since(since).saturating_mul(PARTITION_PATIENCE);
+            if counts.unready > 9 * counts.ready && !ctx.has_come(since + patience) {
+                return Err(KeepReason::ClusterUnhealthy);
+            }
             if !pods.moving.is_empty() || last.is_some_and(|at| !ctx.has_come(at + UNHEALTHY_PACE))
             {
                 return Err(KeepReason::ClusterUnhealthy);

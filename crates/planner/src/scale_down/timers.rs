@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use plimsoll_model::{Name, NodeEdit, PodRole, Time, keys};
+use plimsoll_model::{Name, Node, NodeEdit, PodRole, Time, keys};
 
 use plimsoll_simulator::Simulation;
 
@@ -29,6 +29,7 @@ struct Timer {
     since: Time,
     /// Since when scans could not tell whether the node is still unneeded.
     doubted: Option<Time>,
+    was_unready: bool,
 }
 
 impl Timers {
@@ -59,6 +60,7 @@ impl Timers {
                 Timer {
                     since,
                     doubted: None,
+                    was_unready: !node.ready,
                 },
             );
         }
@@ -68,14 +70,17 @@ impl Timers {
         self.running.get(node).map(|timer| timer.since)
     }
 
-    /// Notes that the node is unneeded, and returns since when.
-    pub fn confirm(&mut self, node: &Name, now: Time) -> Time {
-        let since = self.since(node).unwrap_or(now);
+    /// Notes that the node is unneeded, and returns since when. One that has come back starts afresh,
+    /// as no pod could come to it meanwhile.
+    pub fn confirm(&mut self, node: &Node, now: Time) -> Time {
+        let timer = (self.running.get(&node.name)).filter(|it| !(it.was_unready && node.ready));
+        let since = timer.map_or(now, |it| it.since);
         self.running.insert(
-            node.clone(),
+            node.name.clone(),
             Timer {
                 since,
                 doubted: None,
+                was_unready: !node.ready,
             },
         );
         since

@@ -124,13 +124,10 @@ impl<'p, 'a> Packer<'p, 'a> {
     }
 
     fn add(&mut self, view: View<'_, '_>, estimate: &Estimate, zone: usize) -> NodeId {
-        let zone = &view.state.groups[estimate.group]
-            .templates
-            .nodes(estimate.guess)[zone];
-        let expected = estimate
-            .machine
-            .map_or(&zone.common, |machine| &zone.machines[machine]);
-        expected.add_to(self.sim)
+        let group = &view.state.groups[estimate.group];
+        let nodes = &group.templates.nodes(estimate.guess)[zone];
+        let expected = (estimate.machine).map_or(&nodes.common, |machine| &nodes.machines[machine]);
+        group.simulate(self.sim, zone, expected)
     }
 
     /// How many of the pod groups a new node in this zone would take.

@@ -60,6 +60,9 @@ pub(super) fn apply(
         brakes.while_unproven(&starting, &hopeful);
         let most = while_nodes_fail(view, group, &memory[&group.id]);
         for index in hopeful {
+            if is_landing_elsewhere(view, (group, nominations), (progress, index), &assigned) {
+                feasibility.hinder(index, Hindrance::OnTrial);
+            }
             if let Some(nodes) = most.filter(|_| feasibility.certainty(index).is_some()) {
                 feasibility.limit(index, nodes, None);
             }
@@ -82,6 +85,26 @@ pub(super) fn apply(
     for index in unmet {
         one_guess_at_a_time(view, (progress, index), memory, feasibility);
     }
+}
+
+/// Whether nodes that were added for a zone have been launched into others. More would follow them.
+fn is_landing_elsewhere(
+    view: View<'_, '_>,
+    (group, nominations): (&GroupState<'_>, &Nominations),
+    (progress, index): (&Progress, PodGroupIndex),
+    assigned: &FxHashSet<NodeId>,
+) -> bool {
+    if !nominations.is_awaiting(Certainty::Zone)
+        || group.upcoming.iter().all(|it| assigned.contains(it))
+    {
+        return false;
+    }
+    let class = view.pod_groups[index].fingerprint(view.ctx.cluster);
+    let own = (progress.assignments.iter()).filter(|it| it.pod_group == index);
+    matches!(
+        nominations.to_judge(class),
+        Some((_, Certainty::Zone, false))
+    ) && own.map(|it| it.count).sum::<u32>() < nominations.pods(class)
 }
 
 /// How many nodes may be on their way, if the group's latest did not become usable or are late to join.

@@ -158,7 +158,9 @@ fn hold_nominated(
         let nominations = &memory[&group.id].nominations;
         // Pods that hope for a machine type have no place until it shows, whatever else has landed.
         let undecided = nominations.is_awaiting(Certainty::MachineType) && group.has_unlaunched();
-        if count > 0 && (nominations.is_intact() || undecided) {
+        let is_whole =
+            nominations.is_intact() && !group.upcoming.iter().any(|it| view.taken.contains(it));
+        if count > 0 && (is_whole || undecided) {
             progress.left[index] -= count;
             held.push(Nominated { count, ..nominated });
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_model::{Hindrance, Refusal, Time};
+use plimsoll_model::{Hindrance, Pod, PodRole, Refusal, Taint, Time};
 use plimsoll_simulator::Simulation;
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     pod_groups::{PodGroup, PodGroupIndex},
 };
 use crate::{
-    memory::Certainty, plan::GrowCause, state::GroupState, templates::TemplateNode,
+    member::Phase, memory::Certainty, plan::GrowCause, state::GroupState, templates::TemplateNode,
     writes::GroupWrites,
 };
 
@@ -28,6 +28,7 @@ pub(super) fn check(
     let check = |(index, group)| {
         let mut feasibility = Feasibility::of(sim, group, view.pod_groups, unmet);
         if writes.room(view.ctx, view.state, index).is_ok() {
+            feasibility.doubt_by_hints(sim, group, view.pod_groups, unmet);
             feasibility.try_hoped(sim, group, view.pod_groups, unmet);
         }
         feasibility
@@ -166,6 +167,39 @@ impl Feasibility {
         }
     }
 
+    /// Where earlier nodes would refuse the pods, or hold twice as many, one node shows which holds now.
+    fn doubt_by_hints(
+        &mut self,
+        sim: &mut Simulation<'_>,
+        group: &GroupState<'_>,
+        pod_groups: &[PodGroup<'_>],
+        unmet: &[PodGroupIndex],
+    ) {
+        let (Some(before), Some(likely)) =
+            (&group.templates.as_before, group.templates.zones.first())
+        else {
+            return;
+        };
+        for &index in unmet {
+            let pods = &pod_groups[index];
+            let [now, then] = [&likely.common, before].map(|node| {
+                let checkpoint = sim.checkpoint();
+                let id = node.add_to(sim);
+                let held = sim.fill(pods.class, id, pods.pods.len() as u32);
+                sim.rollback(checkpoint);
+                held
+            });
+            let is_refused = pods
+                .sample()
+                .spec
+                .untolerated(&before.node.taints)
+                .is_some();
+            if self.certainty(index).is_some() && (is_refused || now > 0 && then >= 2 * now) {
+                self.limit(index, 1, None);
+            }
+        }
+    }
+
     /// Where only a guess, or a fact that is due for a test, is in the way, one node is worth adding.
     fn try_hoped(
         &mut self,
@@ -180,6 +214,14 @@ impl Feasibility {
         if unfit.is_empty() || zones.all(|(likely, hoped)| likely.common == hoped.common) {
             return;
         }
+        let dedicated = dedicating_taints(sim, group);
+        unfit.retain(|index| {
+            pod_groups[*index]
+                .sample()
+                .spec
+                .untolerated(&dedicated)
+                .is_none()
+        });
         for (pod_group, verdict) in judge_all(sim, group, true, pod_groups, &unfit) {
             if let Verdict::Fits(_) = verdict {
                 self.verdicts[pod_group] = Some(verdict);
@@ -192,6 +234,26 @@ impl Feasibility {
             }
         }
     }
+}
+
+/// The taints that are no accident, and need no test: several nodes all have them, and run pods that
+/// tolerate them by name.
+fn dedicating_taints(sim: &Simulation<'_>, group: &GroupState<'_>) -> Vec<Taint> {
+    let nodes: Vec<_> = (group.members.iter())
+        .filter(|it| it.phase == Phase::Ready && group.launched_as_now(it.instance))
+        .filter_map(|it| it.node)
+        .collect();
+    let is_dedicating = |taint: &&Taint| {
+        let tolerates = |pod: &&Pod| {
+            pod.policy.role == PodRole::Workload
+                && (pod.spec.tolerations.iter()).any(|it| it.key.as_ref() == Some(&taint.key))
+        };
+        nodes.len() > 1
+            && nodes.iter().all(|(_, node)| node.taints.contains(taint))
+            && (nodes.iter()).any(|(id, _)| sim.pods_on(*id).iter().any(tolerates))
+    };
+    let expected = (group.templates.zones.iter().take(1)).flat_map(|it| &it.common.node.taints);
+    expected.filter(is_dedicating).cloned().collect()
 }
 
 fn judge_all(
@@ -236,11 +298,13 @@ fn judge(
     by_zone: &[Option<&Refusal>],
 ) -> Verdict {
     let fitting = || (0..by_zone.len()).filter(|zone| by_zone[*zone].is_none());
-    if fitting().any(|zone| group.zone_hindrance(zone).is_none()) {
-        return Verdict::Fits(zone_certainty(pod_group, fitting().count(), by_zone.len()));
+    if fitting().any(|zone| group.zone_obstacle(zone).is_none()) {
+        let working =
+            fitting().filter(|it| !group.is_failing(group.templates.zones[*it].name.as_ref()));
+        return Verdict::Fits(zone_certainty(pod_group, working.count(), by_zone.len()));
     }
     let closed = fitting()
-        .find_map(|zone| group.zone_hindrance(zone))
+        .find_map(|zone| group.zone_obstacle(zone))
         .cloned();
     let unfit = || {
         most_telling(by_zone.iter().flatten().copied()).map(|refusal| Hindrance::Unfit { refusal })

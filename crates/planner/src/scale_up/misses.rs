@@ -15,6 +15,7 @@ use super::{
 use crate::{
     member::{self, Member, Phase},
     memory::{Certainty, Memory, Miss, Nominations},
+    plan::GrowCause,
     state::GroupState,
 };
 
@@ -151,8 +152,13 @@ impl Judge<'_, '_, '_> {
         pods: &PodGroup<'_>,
         certainty: Certainty,
     ) -> Outcome {
-        let (sim, is_empty) = (self.sim, member::is_empty(self.sim, id));
-        if runs(sim, id, pods) {
+        let sim = self.sim;
+        let is_empty = member::is_empty(sim, id) && !self.view.taken.contains(&id);
+        // No real pod stands for headroom or a request, so a usable node that takes one has helped.
+        let is_kept_free = pods.cause != GrowCause::PendingPods
+            && self.assigned.contains(&id)
+            && !self.view.state.not_yet_usable.contains(&id);
+        if runs(sim, id, pods) || is_kept_free {
             return Outcome::Helped;
         }
         if member.phase == Phase::Starting {

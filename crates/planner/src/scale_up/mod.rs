@@ -27,13 +27,13 @@ mod similar;
 mod stopping;
 mod unbound;
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
 pub(crate) use batch::Batcher;
 pub(crate) use buffers::pods as buffer_pods;
 pub(crate) use headroom::{keep_spare_nodes, pods as headroom_pods};
 use plimsoll_model::{GroupId, ObjectKey, WaitReason};
-use plimsoll_simulator::Simulation;
+use plimsoll_simulator::{NodeId, Simulation};
 pub(crate) use priorities::PriorityConfig;
 pub(crate) use requests::add_nodes;
 use rustc_hash::FxHashSet;
@@ -73,6 +73,8 @@ struct View<'s, 'a> {
     ctx: &'s Context<'a>,
     state: &'s ClusterState<'a>,
     pod_groups: &'s [PodGroup<'s>],
+    /// The nodes on which this decision has placed other pods before these.
+    taken: &'s BTreeSet<NodeId>,
 }
 
 impl ScaleUp {
@@ -132,6 +134,7 @@ impl ScaleUp {
             ctx,
             state,
             pod_groups: &pod_groups,
+            taken: &booked,
         };
 
         for request in requests::for_minimum_sizes(ctx, state) {
@@ -194,6 +197,7 @@ impl ScaleUp {
             writes,
             expanders: &mut self.expanders,
             out,
+            gathering: pending.gathering,
         };
         self.requests.serve(scene, &requested, &mut up);
         let newly = at_max_nodes && !self.at_max_nodes;

@@ -183,7 +183,7 @@ fn hindrance(
         .collect();
     let closed: Option<Vec<&Hindrance>> = (0..by_zone.len())
         .filter(|zone| by_zone[*zone].is_none())
-        .map(|zone| group.zone_hindrance(zone))
+        .map(|zone| group.zone_obstacle(zone))
         .collect();
     match (verdict, closed.as_deref()) {
         (Verdict::SomeTypes { .. }, _) | (_, None) => expanded.stopped.get(&index).cloned(),

@@ -133,10 +133,16 @@ fn group_state<'a>(
     for member in &members {
         counts.add_phase(member.phase, member.node.is_some());
     }
-    let healthy = ctx.settings.health.tolerates(
-        counts.unready + counts.long_unregistered,
-        group.active().count() as u32,
-    );
+    let failed = members.iter().filter(|it| {
+        matches!(it.phase, Phase::Unready | Phase::Unregistered)
+            && !memory.registrations.failed_apart(group, it.instance)
+    });
+    let healthy =
+        (ctx.settings.health).tolerates(failed.count() as u32, group.active().count() as u32);
+    let failing_zones = (memory.registrations.zones.failing(group, ctx.now)).filter_map(|it| {
+        let (until, cause) = (it.until, it.cause);
+        Some((it.zone?, Hindrance::BackedOff { until, cause }))
+    });
     let (closed, closed_zones) = memory.hindrances(ctx, group);
     GroupState {
         group,
@@ -150,6 +156,7 @@ fn group_state<'a>(
         failed_units: memory.failed_units(group),
         closed: closed.or((!healthy).then_some(Hindrance::Unhealthy)),
         closed_zones,
+        failing_zones: failing_zones.collect(),
         last_scale_up: memory.last_scale_up,
         last_failed: memory.last_failed(),
     }

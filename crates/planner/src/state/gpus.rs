@@ -73,7 +73,7 @@ impl GpuTotals {
         let name = labels.value(self.label)?;
         let count = (capacity
             .iter()
-            .filter(|(resource, _)| keys::is_accelerator(resource)))
+            .filter(|(resource, _)| keys::is_accelerator(resource) && !resource.contains("/mig-")))
         .map(|(_, amount)| amount.units())
         .min()?;
         Some(Gpus {

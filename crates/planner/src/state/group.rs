@@ -2,14 +2,16 @@
 
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
-use plimsoll_model::{Group, Hindrance, Instance, Name, Price, Resources, Time};
+use plimsoll_model::{
+    Effect, Group, Hindrance, Instance, Name, Price, Resources, Taint, Time, keys,
+};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use crate::{
     context::Context,
     member::{Member, Phase},
     report::NodeCounts,
-    templates::GroupTemplates,
+    templates::{GroupTemplates, TemplateNode},
 };
 
 /// A place in [`ClusterState::groups`](super::ClusterState::groups).
@@ -32,7 +34,10 @@ pub(crate) struct GroupState<'a> {
     pub failed_units: u32,
     /// Why it may not grow, apart from its size.
     pub closed: Option<Hindrance>,
+    /// The cloud cannot launch there, and uses other zones.
     pub closed_zones: BTreeMap<Name, Hindrance>,
+    /// The cloud launches there, and the nodes do not become usable.
+    pub failing_zones: BTreeMap<Name, Hindrance>,
     /// When Plimsoll last bought here, restarts included.
     pub last_scale_up: Option<Time>,
     /// When a scale-up last failed here.
@@ -82,6 +87,31 @@ impl GroupState<'_> {
             .get(self.templates.zones.get(zone)?.name.as_ref()?)
     }
 
+    fn zone_failure(&self, zone: usize) -> Option<&Hindrance> {
+        (self.failing_zones).get(self.templates.zones.get(zone)?.name.as_ref()?)
+    }
+
+    /// Why no pod is to get a new node in that zone.
+    pub fn zone_obstacle(&self, zone: usize) -> Option<&Hindrance> {
+        self.zone_hindrance(zone).or(self.zone_failure(zone))
+    }
+
+    pub fn is_failing(&self, zone: Option<&Name>) -> bool {
+        zone.is_some_and(|zone| self.failing_zones.contains_key(zone))
+    }
+
+    /// Adds a node of that zone to the simulation. In a failing zone it takes no pods.
+    pub fn simulate(&self, sim: &mut Simulation<'_>, zone: usize, node: &TemplateNode) -> NodeId {
+        let id = node.add_to(sim);
+        if self.zone_failure(zone).is_some() {
+            sim.taint_node(
+                id,
+                Taint::new(keys::NOT_READY_TAINT, "", Effect::NoSchedule),
+            );
+        }
+        id
+    }
+
     pub fn open_zones(&self) -> impl Iterator<Item = usize> + '_ {
         (0..self.templates.zones.len()).filter(|zone| self.zone_hindrance(*zone).is_none())
     }
@@ -98,7 +128,10 @@ impl GroupState<'_> {
         counts: &[u32],
     ) -> Option<(NodeId, usize)> {
         let zone = self.next_zone(counts)?;
-        Some((self.templates.zones[zone].common.add_to(sim), zone))
+        Some((
+            self.simulate(sim, zone, &self.templates.zones[zone].common),
+            zone,
+        ))
     }
 }
 

@@ -63,13 +63,14 @@ impl Entered<'_> {
             instance.machine_type.as_ref(),
             memory.nominations.is_guessing(),
         );
+        let is_doomed = member.phase != Phase::Ready && group.is_failing(instance.zone.as_ref());
         let Some((id, node)) = member.node else {
             let is_foreign = !memory.origins.is_requested(instance) && looks_foreign(group, memory);
             if counted && !is_foreign {
                 self.totals.add(group.capacity_of(instance), 1);
             }
             if let Some(expected) =
-                expected.filter(|_| member.phase == Phase::Booting && !is_foreign)
+                expected.filter(|_| member.phase == Phase::Booting && !is_foreign && !is_doomed)
             {
                 let id = expected.add_to(&mut self.sim);
                 self.not_yet_usable.insert(id);
@@ -78,6 +79,9 @@ impl Entered<'_> {
             return;
         };
         self.node(id, node, member.phase, true);
+        if is_doomed {
+            return;
+        }
         if member.phase == Phase::Starting {
             group.upcoming.push(id);
         }
@@ -129,6 +133,9 @@ impl Entered<'_> {
                 .or_else(|| group.next_zone(&group.zone_counts))
                 .unwrap_or(0);
             group.zone_counts[zone] += 1;
+            if group.is_failing(templates.zones[zone].name.as_ref()) {
+                continue;
+            }
             let id = templates.nodes(memory.nominations.is_guessing())[zone]
                 .common
                 .add_to(&mut self.sim);

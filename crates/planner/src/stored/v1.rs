@@ -249,6 +249,9 @@ pub(crate) struct GroupLessons {
     pub machines: BTreeMap<Name, Lesson>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub earlier: BTreeMap<Name, Lesson>,
+    /// Whether `earlier` has been put to the test under this launch configuration.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tested: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

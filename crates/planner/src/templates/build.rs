@@ -10,6 +10,7 @@ use plimsoll_model::{
 use super::{
     GroupTemplates, MachineType, Startup, TemplateNode, ZoneNodes,
     devices::{self, Pools},
+    hints::{self, Gain},
     learned::{Learned, Lessons},
     topology::Topology,
 };
@@ -23,6 +24,7 @@ pub(super) struct Evidence {
     pub hints: Lessons,
     /// From such nodes that have gone. They are worth one node.
     pub earlier: Lessons,
+    pub disk_unknown: bool,
     /// Real allocatable memory by machine type, from other groups that were predicted the same.
     pub memory: BTreeMap<Name, Quantity>,
     pub topology: Topology,
@@ -52,13 +54,14 @@ pub(super) fn templates(
     };
     let (mut zone_nodes, mut hoped, mut templates) = (Vec::new(), Vec::new(), Vec::new());
     let mut largest = Resources::default();
+    let gains = hints::gains(&machines, &evidence.learned);
     for zone in zones {
         let name = zone.map(|zone| zone.name.clone());
         let nodes = |evidence: &Evidence, on_trial: bool| {
             let (each, details): (Vec<Template>, Vec<NodeDetails>) = (machines.iter())
                 .map(|it| {
                     (
-                        evidence.template(it, zone, taints, on_trial),
+                        evidence.template((it, &gains), zone, taints, on_trial),
                         evidence.details(it, on_trial),
                     )
                 })
@@ -104,6 +107,7 @@ pub(super) fn templates(
         ))
     };
     GroupTemplates {
+        as_before: (zone_nodes.first()).and_then(|zone| evidence.as_before(&zone.common)),
         size: zone_nodes
             .first()
             .map(|zone| zone.common.node.capacity.clone())
@@ -179,7 +183,7 @@ impl Evidence {
 
     fn template(
         &self,
-        machine: &Machine,
+        (machine, gains): (&Machine, &[Gain]),
         zone: Option<&Zone>,
         taints: &TaintSettings,
         on_trial: bool,
@@ -202,7 +206,10 @@ impl Evidence {
                 learned.correct_labels(&mut template.labels, zone_name, self.daemons);
                 learned.correct_taints(&mut template.taints, on_trial);
             }
-            None => self.borrow(&mut template, machine, zone_name, on_trial),
+            None => {
+                gains.iter().for_each(|gain| gain.apply(&mut template));
+                self.borrow(&mut template, machine, zone_name, on_trial)
+            }
         }
         if on_trial {
             self.hope(&mut template, machine, zone_name);

@@ -71,6 +71,21 @@ fn nvidia_gpus(machine: &Machine, details: &GroupDetails) -> Option<(u32, Device
     Some((count.try_into().ok()?, device))
 }
 
+/// A GPU that can be partitioned may be published as devices of the type `mig`, each a part of it.
+fn allow_for_mig(held: &mut Interned<Device>) {
+    let capability = held.attributes.get(&"cudaComputeCapability".into());
+    let can_partition = |version: &Name| {
+        ["8.0.", "9.", "10."]
+            .iter()
+            .any(|it| version.starts_with(it))
+    };
+    if matches!(capability, Some(Attribute::Version(version)) if can_partition(version)) {
+        let mut device = (**held).clone();
+        device.attributes.remove(&"type".into());
+        *held = Interned::new(device);
+    }
+}
+
 /// No selector can read a device's name, so all are one.
 fn pool(driver: Name, count: u32, device: Device) -> Arc<DevicePool> {
     let mut pool = DevicePool::default();
@@ -120,7 +135,9 @@ impl Evidence {
         let machine_type = &machine.machine_type;
         let mut pools = self.devices.get(machine_type).cloned().unwrap_or_default();
         for pool in pools.values_mut().flatten().filter(|_| on_trial) {
-            Arc::make_mut(pool).hoped = true;
+            let pool = Arc::make_mut(pool);
+            pool.hoped = true;
+            pool.devices.iter_mut().for_each(allow_for_mig);
         }
         let earlier = self.earlier.get(machine_type).filter(|_| on_trial);
         for hint in earlier.into_iter().chain(self.hints.get(machine_type)) {

@@ -10,7 +10,7 @@ use plimsoll_simulator::Simulation;
 
 use super::{
     births::Birth,
-    learned::{Learned, Predicted, comes_in_steps, is_close, is_device},
+    learned::{Learned, Lessons, Predicted, comes_in_steps, is_close, is_device},
     sample::{Age, SampleNode},
     support::{FactKey, Support, Supports},
 };
@@ -29,6 +29,8 @@ pub(super) struct Samples<'a> {
     pub births: &'a [&'a Birth],
     pub predicted: Predicted<'a>,
     pub previous: &'a Learned,
+    /// The hints from earlier launch configurations.
+    pub earlier: &'a Lessons,
     pub overhead: &'a Resources,
     pub daemons: u64,
 }
@@ -91,6 +93,7 @@ impl<'a> Samples<'a> {
         let lifted = self.births.iter().flat_map(|birth| &birth.lifted);
         learned.startup.taints = lifted
             .chain(&self.previous.startup.taints)
+            .chain(self.earlier.values().flat_map(|it| &it.startup.taints))
             .cloned()
             .collect();
         let took = |births: Vec<&Birth>| births.iter().map(|birth| birth.took).max();

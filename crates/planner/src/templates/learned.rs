@@ -26,8 +26,10 @@ pub(super) struct GroupLearned {
     /// When a sample node was last seen, kept to the hour so that it causes few writes.
     pub seen: Time,
     pub machines: Lessons,
-    /// What nodes of earlier launch configurations had, until one of this has had all its time.
+    /// What nodes of earlier launch configurations had.
     pub earlier: Lessons,
+    /// A node of this one has had all its time, so `earlier` is kept only for the next.
+    pub tested: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -216,15 +218,38 @@ impl Learned {
         }
     }
 
-    /// What may hold for another launch configuration too.
-    pub fn as_hint(&self) -> Self {
-        Self {
-            labels: self.labels.clone(),
-            zone_keys: self.zone_keys.clone(),
-            allocatable: self.allocatable.clone(),
-            pools: self.pools.clone(),
-            ..Self::default()
+    /// What may hold for another launch configuration too, with the best that nodes have had.
+    /// `older` is the hint so far. A bad image must not wipe out what the one before it showed.
+    pub fn as_hint(&self, older: Option<&Self>) -> Self {
+        let mut hint = older.cloned().unwrap_or_default();
+        hint.labels.extend(
+            self.lost_labels
+                .clone()
+                .into_iter()
+                .chain(self.labels.clone()),
+        );
+        hint.zone_keys.extend(self.zone_keys.iter().cloned());
+        for (resource, amount) in self.allocatable.iter().chain(&self.lost_devices) {
+            let held = hint.allocatable.entry(resource.clone()).or_default();
+            *held = if is_device(resource) {
+                (*held).max(*amount)
+            } else {
+                *amount
+            };
         }
+        let pools = self
+            .pools
+            .iter()
+            .chain(&self.lost_pools)
+            .filter(|(_, it)| !it.is_empty());
+        hint.pools
+            .extend(pools.map(|(driver, it)| (driver.clone(), it.clone())));
+        hint.startup
+            .taints
+            .extend(self.startup.taints.iter().cloned());
+        hint.taints.clone_from(&self.taints);
+        hint.absent.taints.clone_from(&self.absent.taints);
+        hint
     }
 
     /// Corrects what depends on the machine type.
@@ -354,17 +379,43 @@ impl GroupLearned {
             seen: now,
             machines: Lessons::default(),
             earlier: Lessons::default(),
+            tested: false,
         }
     }
 
     /// Keeps as hints what the launch configuration that has ended taught.
     pub fn relaunch(&mut self, launch: &LaunchId) {
-        let taught = std::mem::take(&mut self.machines);
-        if !taught.is_empty() {
-            let hints = (taught.iter()).map(|(name, learned)| (name.clone(), learned.as_hint()));
-            self.earlier = Arc::new(hints.collect());
+        for (machine_type, learned) in std::mem::take(&mut self.machines).iter() {
+            self.keep_as_hint(machine_type, learned);
         }
+        self.tested = false;
         self.launch = launch.clone();
+    }
+
+    pub fn keep_as_hint(&mut self, machine_type: &Name, learned: &Learned) {
+        let hint = learned.as_hint(self.earlier.get(machine_type));
+        Arc::make_mut(&mut self.earlier).insert(machine_type.clone(), hint);
+    }
+
+    /// The hints that no node of this launch configuration has put to the test.
+    pub fn untested(&self) -> Lessons {
+        match self.tested {
+            true => Lessons::default(),
+            false => self.earlier.clone(),
+        }
+    }
+
+    /// Forgets the hinted taints that a node of this launch configuration has come up without.
+    pub fn refute_taints(&mut self, is_refuted: impl Fn(&Taint) -> bool) {
+        let mut hinted = self
+            .earlier
+            .values()
+            .flat_map(|it| it.taints.iter().flatten());
+        if hinted.any(&is_refuted) {
+            let hints = Arc::make_mut(&mut self.earlier).values_mut();
+            (hints.filter_map(|it| it.taints.as_mut()))
+                .for_each(|it| it.retain(|it| !is_refuted(it)));
+        }
     }
 
     pub fn to_stored(&self) -> v1::GroupLessons {
@@ -378,6 +429,7 @@ impl GroupLearned {
             seen: self.seen,
             machines: store(&self.machines),
             earlier: store(&self.earlier),
+            tested: self.tested,
         }
     }
 
@@ -393,6 +445,7 @@ impl GroupLearned {
             seen,
             machines: restore(stored.machines),
             earlier: restore(stored.earlier),
+            tested: stored.tested,
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use plimsoll_model::{CsiDriver, DevicePool, Name, Node, Pod, PodSpec, Taint, Time, Unmodelled};
+use plimsoll_model::{
+    CsiDriver, DevicePool, Name, Node, Pod, PodSpec, Taint, Time, Unmodelled, keys,
+};
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashSet;
 
@@ -113,16 +115,17 @@ impl Maturing<'_> {
         (id, node): (NodeId, &Node),
         expected: Option<&TemplateNode>,
     ) -> Vec<Arc<DevicePool>> {
-        let is_young = || Age::of(node, self.phase, self.startup, self.now).0 < Age::Old;
-        let Some(expected) = expected.filter(|_| self.wanted.devices && is_young()) else {
+        let age = || Age::of(node, self.phase, self.startup, self.now).0;
+        let Some(expected) = expected.filter(|_| self.wanted.devices && age() < Age::Old) else {
             return Vec::new();
         };
         let is_missing = |pool: &&Arc<DevicePool>| {
             // A device plugin that has taken the devices leaves none to the driver.
             let has_plugin = (node.allocatable.iter()).any(|(resource, _)| {
-                ctx.cluster_details
-                    .devices
-                    .is_served_by(resource, &pool.driver)
+                let is_nvidia =
+                    resource == keys::NVIDIA_GPU && pool.driver == keys::NVIDIA_DRA_DRIVER;
+                (is_nvidia && age() > Age::Fresh)
+                    || (ctx.cluster_details.devices).is_served_by(resource, &pool.driver)
             });
             !has_plugin
                 && sim

@@ -3,6 +3,7 @@
 mod births;
 mod build;
 mod devices;
+mod hints;
 mod learn;
 mod learn_devices;
 mod learned;
@@ -29,6 +30,9 @@ pub(crate) struct GroupTemplates {
     pub zones: Vec<ZoneNodes>,
     /// The same at their best, for a purchase of one node that tests a guess or a learned fact.
     pub hoped: Vec<ZoneNodes>,
+    /// The first zone's node as earlier launch configurations had it, if that had a taint or far more
+    /// room, and no new node has settled the matter.
+    pub as_before: Option<TemplateNode>,
     pub startup: Startup,
     /// The machine types, in the order of [`ZoneNodes::machines`].
     pub machines: Vec<MachineType>,

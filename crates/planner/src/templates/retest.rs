@@ -14,6 +14,8 @@ use crate::{report::LearnedFact, settings::HealthSettings};
 
 /// How much more memory than predicted, in hundredths, a machine type may turn out to have.
 const MEMORY_MARGIN: i64 = 4;
+/// As large as an EBS volume can be.
+const LARGEST_DISK: Quantity = Quantity::from_mebibytes(64 << 20);
 const HUGE_PAGES: [&str; 2] = ["hugepages-2Mi", "hugepages-1Gi"];
 /// How long one node's word closes a group to pods that have other groups to go to.
 const ONE_NODES_WORD: Duration = Duration::from_hours(24);
@@ -74,7 +76,20 @@ impl Evidence {
             (earlier.labels_in(zone))
                 .for_each(|(key, value)| fill_gap(&mut template.labels, key, value));
         }
+        // A script may set a taint only under a condition, and earlier nodes may have shown that it does not.
+        let was_absent = |key: &Name| {
+            self.earlier
+                .values()
+                .any(|it| it.absent.taints.contains(key))
+        };
+        template.taints.retain(|it| {
+            it.source == Source::Learned
+                || !(it.source == Source::Assumed || was_absent(&it.value.key))
+        });
         let seen = self.learned.contains_key(&machine.machine_type);
+        if self.disk_unknown && !seen {
+            raise_guess(template, keys::EPHEMERAL_STORAGE, LARGEST_DISK);
+        }
         for (resource, amount) in same_type
             .into_iter()
             .flat_map(|earlier| &earlier.allocatable)

@@ -209,7 +209,7 @@ impl TemplateStore {
             let known = (self.learned.entry(group.id.clone()))
                 .or_insert_with(|| GroupLearned::new(&group.launch.id, ctx.now));
             let mut pools = cache.devices.get(machine_type).cloned().unwrap_or_default();
-            for hints in [&known.earlier, &cache.hints] {
+            for hints in [&known.untested(), &cache.hints] {
                 let hint = hints
                     .get(machine_type)
                     .filter(|_| *vintage == Vintage::Current);
@@ -232,21 +232,24 @@ impl TemplateStore {
                 births: &births,
                 predicted,
                 previous: previous.unwrap_or(&unlearned),
+                earlier: &known.earlier,
                 overhead,
                 daemons: shared.daemons,
             };
             let learned = weighed.learned();
             if *vintage == Vintage::Outdated {
                 if known.machines.is_empty() {
-                    Arc::make_mut(&mut known.earlier)
-                        .insert(machine_type.clone(), learned.as_hint());
+                    known.keep_as_hint(machine_type, &learned);
                 }
                 hints.insert(machine_type.clone(), learned);
             } else {
                 out.notices.extend(surprise(&group.id, &weighed, &learned));
-                if births.iter().any(|birth| birth.age == Age::Old) {
-                    known.earlier = Lessons::default();
-                }
+                known.tested |=
+                    !known.earlier.is_empty() && births.iter().any(|birth| birth.age == Age::Old);
+                known.refute_taints(|taint| {
+                    (births.iter())
+                        .any(|it| (it.taints_final || it.used) && !it.has_taint(&taint.key))
+                });
                 Arc::make_mut(&mut known.machines).insert(machine_type.clone(), learned);
             }
             if ctx.now.since(known.seen) >= Duration::from_hours(1) {
@@ -255,13 +258,19 @@ impl TemplateStore {
         }
         cache.hints = Arc::new(hints);
         cache.births.prune();
-        let lessons =
-            (self.learned.get_mut(&group.id)).map(|known| Arc::make_mut(&mut known.machines));
-        for (machine_type, learned) in lessons.into_iter().flatten() {
-            if !classes.contains_key(&(Vintage::Current, machine_type.clone()))
-                && retest::lapse(&group.launch, machine_type, learned, ctx.now)
-            {
+        let Some(known) = self.learned.get_mut(&group.id) else {
+            return;
+        };
+        for (machine_type, before) in known.machines.clone().iter() {
+            if classes.contains_key(&(Vintage::Current, machine_type.clone())) {
+                continue;
+            }
+            let mut learned = before.clone();
+            if retest::lapse(&group.launch, machine_type, &mut learned, ctx.now) {
                 cache.births.forget_departed();
+                known.keep_as_hint(machine_type, before);
+                known.tested = false;
+                Arc::make_mut(&mut known.machines).insert(machine_type.clone(), learned);
             }
         }
     }
@@ -311,7 +320,8 @@ impl TemplateStore {
                 .map(|known| known.machines.clone())
                 .unwrap_or_default(),
             hints: cache.hints.clone(),
-            earlier: known.map(|known| known.earlier.clone()).unwrap_or_default(),
+            earlier: known.map(GroupLearned::untested).unwrap_or_default(),
+            disk_unknown: (ctx.group_details.get(&group.id)).is_some_and(|it| it.disk_unknown),
             memory: borrowed.collect(),
             topology: shared.topology.clone(),
             daemons: shared.daemons,

@@ -25,14 +25,15 @@ use super::{
     unneeded::Candidate,
 };
 use crate::{
-    member::Phase,
+    member::{self, Phase},
     plan::{GrowCause, Notice, RemovalCause},
-    state::NodeRequest,
+    state::{ManagedNode, NodeRequest},
 };
 
 const SEARCH_INTERVAL: Duration = Duration::from_mins(1);
 /// How long a node is left out after a replacement of it came to nothing.
 const NODE_REST: Duration = Duration::from_hours(6);
+const SETTLING: Duration = Duration::from_mins(2);
 
 #[derive(Default)]
 pub(super) struct Consolidator {
@@ -107,6 +108,13 @@ impl Consolidator {
             .retain(|node, until| ctx.cluster.nodes.contains_key(node) && !ctx.has_come(*until));
         let allowance = self.limits.allowance(view, scan.writes)?;
         if (self.searched).is_some_and(|at| !ctx.has_come(at + SEARCH_INTERVAL)) {
+            return None;
+        }
+        // It may be for a move that an earlier leader began, and lack a driver that the pods need.
+        let is_just_added = |it: ManagedNode<'_>| {
+            member::is_empty(scan.sim, it.id) && !ctx.has_come(it.node.created + SETTLING)
+        };
+        if view.state.nodes.iter().any(is_just_added) {
             return None;
         }
         self.searched = Some(ctx.now);

@@ -35,6 +35,8 @@ pub(in crate::scale_up) struct Scene<'s, 'a> {
     pub writes: &'s mut GroupWrites,
     pub expanders: &'s mut Expanders,
     pub out: &'s mut Output,
+    /// See `Pending::gathering`.
+    pub gathering: bool,
 }
 
 pub(super) enum Outcome {
@@ -95,6 +97,7 @@ pub(super) fn check(scene: &mut Scene<'_, '_>, pod_groups: &[PodGroup<'_>]) -> T
 pub(super) fn provision(
     scene: &mut Scene<'_, '_>,
     pod_groups: &[PodGroup<'_>],
+    taken: &BTreeSet<NodeId>,
     is_overdue: bool,
 ) -> Tried {
     if let Some(tried) = obstacle(scene.sim, pod_groups) {
@@ -112,6 +115,7 @@ pub(super) fn provision(
         ctx: scene.ctx,
         state: scene.state,
         pod_groups,
+        taken,
     };
     let (before, writes_before) = (sim.checkpoint(), writes.clone());
     let (mut progress, awaiting) = existing::assign(view, memory, writes, sim);

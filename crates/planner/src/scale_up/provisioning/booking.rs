@@ -1,6 +1,8 @@
 //! Keeps room for a provisioned request until its pods come.
 
-use plimsoll_model::Pod;
+use std::collections::BTreeSet;
+
+use plimsoll_model::{ObjectKey, Pod};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use super::{OpenRequest, Stage};
@@ -15,7 +17,7 @@ pub(in crate::scale_up) fn book(
     state: &ClusterState<'_>,
     open: &[(OpenRequest<'_>, Vec<PodGroup<'_>>)],
     sim: &mut Simulation<'_>,
-) -> Vec<NodeId> {
+) -> BTreeSet<NodeId> {
     let booked = open.iter().filter(|(open, _)| open.stage == Stage::Booked);
     (booked.flat_map(|(_, pod_groups)| place(state, pod_groups, sim).assignments))
         .map(|assignment| assignment.node)
@@ -43,12 +45,17 @@ pub(super) fn is_usable(state: &ClusterState<'_>, node: NodeId) -> bool {
     node.index() < state.real_nodes && !state.not_yet_usable.contains(&node)
 }
 
-/// The request's sets, less the real pods that have come for them and hold their own room.
-pub(super) fn unused<'a>(ctx: &Context<'_>, open: &OpenRequest<'a>) -> Vec<(&'a Pod, u32)> {
-    let mut sets = open.sets.clone();
+/// Takes the real pods that have come for a request off its sets. What they have used once is not
+/// booked again when they finish, so `unused` keeps the least that each set has had left.
+pub(super) fn take_consumed(
+    ctx: &Context<'_>,
+    request: &ObjectKey,
+    sets: &mut [(&Pod, u32)],
+    unused: &mut Vec<u32>,
+) {
     let consumers = ctx.cluster_details.pods.iter().filter(|(key, details)| {
-        key.namespace == open.key.namespace
-            && details.provisioning_request.as_deref() == Some(&*open.key.name)
+        key.namespace == request.namespace
+            && details.provisioning_request.as_deref() == Some(&*request.name)
     });
     let consumers = consumers.filter_map(|(key, _)| ctx.cluster.pods.get(key));
     for pod in consumers.filter(|pod| pod.node().is_some()) {
@@ -57,5 +64,9 @@ pub(super) fn unused<'a>(ctx: &Context<'_>, open: &OpenRequest<'a>) -> Vec<(&'a 
             .min_by_key(|(like, _)| like.spec.requests != pod.spec.requests);
         set.into_iter().for_each(|(_, count)| *count -= 1);
     }
-    sets
+    unused.resize(sets.len(), u32::MAX);
+    for ((_, count), least) in sets.iter_mut().zip(unused) {
+        *least = (*least).min(*count);
+        *count = *least;
+    }
 }

@@ -71,13 +71,9 @@ impl<'a> OpenRequest<'a> {
         ctx: &Context<'_>,
         sim: &mut Simulation<'_>,
     ) -> Vec<PodGroup<'a>> {
-        let sets = match self.stage {
-            Stage::Booked => booking::unused(ctx, self),
-            _ => self.sets.clone(),
-        };
         // What is bought for one request is not taken to serve another with the same pods.
         let salt = hashes::request(self.key);
-        PodGroup::of_request(ctx.cluster_details, sim, &sets, salt)
+        PodGroup::of_request(ctx.cluster_details, sim, &self.sets, salt)
     }
 }
 
@@ -99,12 +95,17 @@ impl Requests {
                 continue;
             };
             match pod_sets(ctx, request) {
-                Ok(sets) => open.push(OpenRequest {
-                    key,
-                    request,
-                    stage,
-                    sets,
-                }),
+                Ok(mut sets) => {
+                    if stage == Stage::Booked {
+                        booking::take_consumed(ctx, key, &mut sets, &mut record.unused);
+                    }
+                    open.push(OpenRequest {
+                        key,
+                        request,
+                        stage,
+                        sets,
+                    })
+                }
                 Err(_) if stage == Stage::Booked => {}
                 Err(template) => {
                     let message = format!("waiting for PodTemplate {template}");
@@ -125,13 +126,24 @@ impl Requests {
         up: &mut ScaleUpResult,
     ) {
         let ctx = scene.ctx;
+        // Work comes before headroom, which is added again once the room is booked.
+        let headroom = (up.headroom.iter().filter(|_| !open.is_empty()))
+            .flat_map(|it| std::iter::repeat_n((it.class, it.node), it.count as usize));
+        let headroom: Vec<_> = headroom.collect();
+        (headroom.iter()).for_each(|(class, node)| scene.sim.unplace(*class, *node));
         for (open, pod_groups) in open.iter().filter(|(it, _)| it.stage != Stage::Booked) {
             let (request, Some(record)) = (open.request, self.0.get_mut(open.key)) else {
                 continue;
             };
+            // Pending pods come first, and may leave too little for it.
+            if scene.gathering && !record.has_bought() {
+                continue;
+            }
             let tried = match open.stage {
                 Stage::Check => attempt::check(&mut scene, pod_groups),
-                _ => attempt::provision(&mut scene, pod_groups, record.is_overdue(ctx)),
+                _ => {
+                    attempt::provision(&mut scene, pod_groups, &up.awaited, record.is_overdue(ctx))
+                }
             };
             record.note(ctx, &tried);
             let no_retry =
@@ -164,6 +176,7 @@ impl Requests {
             up.awaited.extend(tried.nodes);
             record.set(ctx, request, &[ACCEPTED, condition], scene.out);
         }
+        (headroom.iter()).for_each(|(class, node)| scene.sim.place(*class, *node));
         self.give_back(ctx, scene.state, scene.sim, up);
     }
 

@@ -49,6 +49,8 @@ pub(super) struct Record {
     /// Since when it has waited for nodes.
     waiting_since: Option<Time>,
     groups: BTreeSet<GroupId>,
+    /// For each pod set, how many pods have yet to come.
+    pub unused: Vec<u32>,
     failures: u32,
     failure: Option<Failure>,
     /// The last write, and when it may be repeated.
@@ -81,6 +83,7 @@ impl Record {
             taken_over: provisioned.is_some_and(|it| it.reason == PROVISIONING),
             waiting_since: None,
             groups: BTreeSet::new(),
+            unused: Vec::new(),
             failures: 0,
             failure: None,
             written: None,

@@ -1,0 +1,126 @@
+//! The zones of a group whose instances launch and never become usable, while other zones' may.
+//!
+//! The cloud takes such a zone to be sound, and goes on launching into it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use plimsoll_model::{Group, Instance, InstanceId, LaunchId, Name, Setback, Time};
+
+use crate::{context::Context, report::BackoffReport};
+
+/// The instances of one scale-up fail within this of one another.
+const SIBLINGS: Duration = Duration::from_mins(2);
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct ZoneFailures {
+    launch: Option<LaunchId>,
+    /// When a new node last became usable in each zone.
+    worked: BTreeMap<Name, Time>,
+    failures: BTreeMap<Name, Failures>,
+    counted: BTreeSet<InstanceId>,
+}
+
+/// Those in a row in one zone.
+#[derive(Clone, PartialEq)]
+struct Failures {
+    instances: u32,
+    occasions: u32,
+    /// When the first of them was launched, at the earliest.
+    since: Time,
+    last: Time,
+    until: Time,
+    cause: Setback,
+}
+
+impl ZoneFailures {
+    pub(super) fn expire(&mut self, ctx: &Context<'_>, group: &Group) {
+        if self.launch.replace(group.launch.id.clone()).as_ref() != Some(&group.launch.id) {
+            (self.worked, self.failures) = Default::default();
+        }
+        let reset = ctx.settings.health.backoff_reset;
+        // They lapse together, or the one zone that is still being tried would seem to fail alone.
+        if self.failures.values().all(|it| ctx.now >= it.until + reset) {
+            self.failures.clear();
+        }
+        self.failures.values().for_each(|it| ctx.wake_at(it.until));
+        (self.counted).retain(|id| group.instances.iter().any(|it| it.id == *id));
+    }
+
+    pub(super) fn note_usable(&mut self, group: &Group, instance: &Instance, now: Time) {
+        if let Some(zone) = zone_of(group, instance) {
+            self.failures.remove(zone);
+            self.worked.insert(zone.clone(), now);
+        }
+    }
+
+    /// The instance has had its time since `began`.
+    pub(super) fn note_failure(
+        &mut self,
+        ctx: &Context<'_>,
+        group: &Group,
+        instance: &Instance,
+        (began, cause): (Time, Setback),
+    ) {
+        let Some(zone) = zone_of(group, instance) else {
+            return;
+        };
+        let since = began - SIBLINGS;
+        // One that fails beside sound ones in its own zone says nothing of the zone.
+        if !self.counted.insert(instance.id.clone()) || self.worked.get(zone) >= Some(&since) {
+            return;
+        }
+        let earlier = self.failures.get(zone);
+        let occasions = earlier.map_or(1, |it| {
+            it.occasions + u32::from(ctx.now > it.last + SIBLINGS)
+        });
+        let failures = Failures {
+            instances: earlier.map_or(1, |it| it.instances.saturating_add(1)),
+            occasions,
+            since: earlier.map_or(since, |it| it.since),
+            last: ctx.now,
+            until: ctx.now + ctx.settings.health.ever_longer(occasions),
+            cause,
+        };
+        self.failures.insert(zone.clone(), failures);
+    }
+
+    /// Unless every zone has them, which makes the fault the group's.
+    fn failures(&self, group: &Group, zone: Option<&Name>) -> Option<&Failures> {
+        let mut zones = group.launch.zones.iter();
+        (self.failures.get(zone?)).filter(|_| zones.any(|it| !self.failures.contains_key(&it.name)))
+    }
+
+    fn others_work(&self, failures: &Failures) -> bool {
+        self.worked.values().any(|at| *at >= failures.since)
+    }
+
+    /// Whether there is reason to think that only this zone is at fault.
+    pub(super) fn is_suspect(&self, group: &Group, zone: Option<&Name>) -> bool {
+        (self.failures(group, zone)).is_some_and(|it| it.instances > 1 || self.others_work(it))
+    }
+
+    /// Whether that has been shown, so that its failures are not held against the group.
+    pub fn is_at_fault(&self, group: &Group, zone: Option<&Name>) -> bool {
+        (self.failures(group, zone)).is_some_and(|it| it.instances > 1 && self.others_work(it))
+    }
+
+    /// The zones whose new nodes are not counted on for now.
+    pub fn failing(&self, group: &Group, now: Time) -> impl Iterator<Item = BackoffReport> {
+        self.failures.keys().filter_map(move |zone| {
+            let failures = self.failures(group, Some(zone))?;
+            (failures.instances > 1 && now < failures.until).then(|| BackoffReport {
+                zone: Some(zone.clone()),
+                until: failures.until,
+                cause: failures.cause.clone(),
+            })
+        })
+    }
+}
+
+fn zone_of<'i>(group: &Group, instance: &'i Instance) -> Option<&'i Name> {
+    (instance.zone.as_ref())
+        .filter(|_| group.launch.zones.len() > 1 && group.launched_as_now(instance))
+}
