@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use plimsoll_model::{
-    Node, ObjectKey, Placement, Pod, PodSpec, Requirement, Time, Toleration, keys,
+    Node, ObjectKey, Placement, Pod, PodRole, PodSpec, Requirement, Time, Toleration, keys,
 };
 use plimsoll_planner::Headroom;
 
@@ -109,10 +109,15 @@ impl<'c> Demand<'c> {
         if spares > 0 {
             let ledger = context.ledger(group);
             let takers = (self.pods()).filter(|pod| declared.hope_for(pod, ledger) > Hope::None);
+            // One that is stopping still has its room.
+            let takes_room = |pod: &Pod| {
+                pod.policy.role == PodRole::Workload
+                    && pod.spec.priority >= settings.expendable_cutoff
+            };
             let is_spare = |(node, _): &(&Node, u32)| {
                 self.is_settled
                     && is_open(node, context)
-                    && context.work_on(&node.name).next().is_none()
+                    && !context.scene.pods_on(&node.name).any(takes_room)
             };
             let free = nodes().filter(is_spare).count() + arriving as usize;
             spares = spares.saturating_sub(free.saturating_sub(takers.count()) as u32);

@@ -36,6 +36,13 @@ pub(super) fn nodes_allowed(group: &str, arriving: u32, context: &Context<'_>) -
     // Each pod may need a node, and AWS may pick the other zones first.
     let detour = context.groups[group].zones.len().saturating_sub(1);
     let needed = due.map(|(name, _)| context.work_on(name).count().max(1) + detour);
-    let unclaimed = arriving.saturating_sub(context.pending().count() as u32);
+    // The pods of another group's node that is being drained take these nodes too.
+    let is_draining = |name: &str| {
+        (context.node(name)).is_some_and(|it| it.taint(keys::TO_BE_DELETED_TAINT).is_some())
+    };
+    let moving = (context.scene.instances.iter())
+        .filter(|(name, instance)| instance.group != group && is_draining(name))
+        .flat_map(|(name, _)| context.work_on(name));
+    let unclaimed = arriving.saturating_sub((context.pending().count() + moving.count()) as u32);
     (needed.sum::<usize>() as u32).saturating_sub(unclaimed)
 }
