@@ -11,6 +11,8 @@ use crate::settings::HealthSettings;
 
 /// How often the cloud gets to pick a machine type for pods that only some types fit.
 const TYPE_ATTEMPTS: u32 = 2;
+/// How often it gets to for all classes together.
+const GROUP_TYPE_ATTEMPTS: u32 = 4;
 
 /// Names a class of pods in a way that outlasts a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +65,12 @@ pub(super) struct Nomination {
     pub(super) refused: Option<Time>,
     /// What `bought` was then. It is not stored.
     pub(super) judged: Option<Time>,
+}
+
+impl Nomination {
+    fn has_missed_type(&self) -> bool {
+        self.certainty == Certainty::MachineType && self.misses > 0 && self.refused.is_none()
+    }
 }
 
 /// Purchases in a row whose nodes refused their pods. After one, nodes are bought one at a time.
@@ -229,6 +237,17 @@ impl Nominations {
         }
     }
 
+    /// Every new node is of a machine type that the class fits.
+    pub fn types_fitted(&mut self) {
+        let missed = self.classes.values_mut().filter(|it| it.has_missed_type());
+        missed.for_each(|nomination| (nomination.misses, nomination.held_until) = (0, None));
+    }
+
+    /// Whether the cloud has lately picked a machine type that pods did not fit.
+    pub fn has_missed_type(&self) -> bool {
+        self.classes.values().any(Nomination::has_missed_type)
+    }
+
     /// Nodes that were bought for the class have landed, and do not take it.
     pub fn missed(
         &mut self,
@@ -310,12 +329,18 @@ impl Nominations {
     /// Why the group is not tried for this class again yet, and until when.
     pub fn hold(
         &self,
-        class: Fingerprint,
+        (class, certainty): (Fingerprint, Option<Certainty>),
         fitting: impl FnOnce() -> Vec<Name>,
         now: Time,
     ) -> Option<(Time, Hindrance)> {
-        let nomination = self.classes.get(&class)?;
-        let until = nomination.held_until.filter(|until| *until > now)?;
+        let is_held = |it: &&Nomination| it.held_until.is_some_and(|until| until > now);
+        let missed = || self.classes.values().filter(|it| it.has_missed_type());
+        let nomination = self.classes.get(&class).filter(is_held).or_else(|| {
+            let is_spent = certainty == Some(Certainty::MachineType)
+                && missed().map(|it| it.misses).sum::<u32>() >= GROUP_TYPE_ATTEMPTS;
+            (missed().filter(is_held).min_by_key(|it| it.held_until)).filter(|_| is_spent)
+        })?;
+        let until = nomination.held_until?;
         let hindrance = match nomination.certainty {
             _ if nomination.refused.is_some() => Hindrance::DidNotHelp { until },
             Certainty::Sure => Hindrance::DidNotHelp { until },

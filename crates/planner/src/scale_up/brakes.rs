@@ -161,7 +161,9 @@ impl Brakes<'_, '_, '_, '_> {
                     .collect(),
                 _ => Vec::new(),
             };
-            if let Some((until, hindrance)) = nominations.hold(class, fitting, ctx.now) {
+            let certainty = self.feasibility.certainty(index);
+            if let Some((until, hindrance)) = nominations.hold((class, certainty), fitting, ctx.now)
+            {
                 ctx.wake_at(until);
                 self.feasibility.hinder(index, hindrance);
             } else if let Some(Refusals {
@@ -176,6 +178,8 @@ impl Brakes<'_, '_, '_, '_> {
                         .feasibility
                         .hinder(index, Hindrance::DidNotHelp { until }),
                 }
+            } else if certainty == Some(Certainty::MachineType) && nominations.has_missed_type() {
+                self.feasibility.limit(index, 1, None);
             }
         }
     }

@@ -1,9 +1,12 @@
 //! Places pods where the scheduler will without another node: on usable nodes, then on the upcoming
 //! ones that were added for them, then where pods are stopping, then on any other upcoming one.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
-use plimsoll_model::keys;
+use plimsoll_model::{Placement, keys};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use super::{View, assignments::Progress, pod_groups::PodGroupIndex, stopping, unbound};
@@ -68,13 +71,17 @@ pub(super) fn assign(
                 .filter(|node| unbound::is_new(view, sim, **node)),
         );
     }
+    let reserved = reserved(view, sim);
     for &index in &all {
         let nodes = if pod_groups[index].is_refused_by_scheduler() {
             &new
         } else {
             &roomy
         };
-        progress.offer(sim, pod_groups, index, nodes.iter().copied());
+        let priority = pod_groups[index].sample().spec.priority;
+        let is_open = |node: &NodeId| reserved.get(node).is_none_or(|above| priority >= *above);
+        let nodes = nodes.iter().copied().filter(is_open);
+        progress.offer(sim, pod_groups, index, nodes);
     }
     progress.sweep(sim, pod_groups, &all);
     let nominated = assign_nominated(view, memory, sim, &mut progress);
@@ -91,6 +98,21 @@ pub(super) fn assign(
         nominated: hold_nominated(view, memory, nominated, &mut progress),
     };
     (progress, awaiting)
+}
+
+/// The highest priority of the pods that are nominated to each node and look for another. The
+/// scheduler keeps their room from lower ones until they have found it.
+fn reserved(view: View<'_, '_>, sim: &Simulation<'_>) -> BTreeMap<NodeId, i32> {
+    let mut reserved = BTreeMap::new();
+    for pod in view.pod_groups.iter().flat_map(|it| &it.pods) {
+        if let Placement::Nominated(name) = &pod.placement
+            && let Some(node) = sim.node_id(name)
+        {
+            let highest = reserved.entry(node).or_insert(pod.spec.priority);
+            *highest = pod.spec.priority.max(*highest);
+        }
+    }
+    reserved
 }
 
 /// Leaves out the nodes that lack the CPU or the memory for even the smallest of the pods, as most do.

@@ -112,6 +112,9 @@ impl Judge<'_, '_, '_> {
         if helped >= bad.max(1) {
             nominations.helped(class);
         }
+        if certainty == Certainty::MachineType && helped > 0 && idle + bad == 0 {
+            nominations.types_fitted();
+        }
         if has_missed {
             return;
         }
