@@ -323,6 +323,24 @@ fn what_is_not_understood_is_reported() {
         ),
         (script("mount /dev/md0 /var/lib/kubelet"), "disk layout"),
         (
+            script("echo '/dev/md0 /var/lib/kubelet xfs defaults 0 0' >> /etc/fstab"),
+            "disk layout",
+        ),
+        (
+            "#cloud-config\nmounts: [[/dev/md0, /var/lib/kubelet]]".into(),
+            "disk layout",
+        ),
+        (
+            script("aws s3 cp s3://nodes/join.sh /tmp/join.sh"),
+            "fetches",
+        ),
+        (
+            script(
+                "if has-gpu; then T=--register-with-taints=gpu=x:NoSchedule; fi\n/etc/eks/bootstrap.sh c --kubelet-extra-args $T",
+            ),
+            "under a condition",
+        ),
+        (
             "[settings.kubelet-device-plugins.nvidia]\ndevice-partitioning-strategy = 'mig'".into(),
             "partitioning",
         ),

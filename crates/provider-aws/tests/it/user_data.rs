@@ -30,7 +30,7 @@ pub fn multipart(parts: &[(&str, &str)]) -> String {
 }
 
 /// Each says `KEY=VALUE`, the taint `dedicated=x:NoSchedule` and a limit of `PODS`.
-const FORMS: [&str; 20] = [
+const FORMS: [&str; 21] = [
     "#!/bin/bash\n# --max-pods=1\n/etc/eks/bootstrap.sh demo --use-max-pods false \\\n  --kubelet-extra-args '--node-labels=KEY=VALUE --register-with-taints=dedicated=x:NoSchedule --max-pods=PODS'\n",
     "#!/bin/bash\r\nL=\"KEY=VALUE\"\r\nexport ARGS=\"--node-labels $L --max-pods PODS\"\r\n/etc/eks/bootstrap.sh demo --kubelet-extra-args \"${ARGS} --register-with-taints=\\\"dedicated=x:NoSchedule\\\"\"\r\n",
     "---\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    config: {maxPods: 1}\n    flags: ['--node-labels=KEY=VALUE']\n---\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    config:\n      maxPods: PODS\n      registerWithTaints: [{key: dedicated, value: x, effect: NoSchedule}]\n",
@@ -44,6 +44,7 @@ const FORMS: [&str; 20] = [
     "#!/bin/bash\ncat > /etc/rancher/rke2/config.yaml <<'EOF'\ntoken: hunter2\nnode-label: [KEY=VALUE]\nnode-taint: ['old:NoSchedule']\nEOF\necho 'kubelet-arg: max-pods=PODS' >> /etc/rancher/rke2/config.yaml\nprintf '%s\\n' 'node-taint:' '- dedicated=x:NoSchedule' > /etc/rancher/rke2/config.yaml.d/50.yaml\n",
     "#cloud-config\nwrite_files:\n- path: /etc/rancher/k3s/config.yaml.d/a.yaml\n  content: 'node-label+: [other=y]'\n- path: /etc/rancher/k3s/config.yaml\n  content: |\n    node-label: [KEY=VALUE]\n    node-taint: ['dedicated=x:NoSchedule']\n    kubelet-arg: [--max-pods=PODS]\n",
     "#!/bin/sh\ncurl -sfL https://get.k3s.io | K3S_TOKEN=hunter2 INSTALL_K3S_EXEC=\"agent --node-label KEY=VALUE\" sh -s - \\\n --node-taint dedicated=x:NoSchedule --kubelet-arg=max-pods=PODS\n",
+    "#!/bin/bash\ncd /etc/rancher/rke2/\n{\n  echo 'node-label: [KEY=VALUE]'\n  echo 'node-taint: [dedicated=x:NoSchedule]'\n  echo 'kubelet-arg: max-pods=PODS'\n} > ./config.yaml\n",
     "version: v1alpha1\nmachine:\n  type: worker\n  nodeLabels:\n    KEY: VALUE\n  nodeTaints: {dedicated: 'x:NoSchedule'}\n  kubelet:\n    extraConfig: {maxPods: PODS}\n---\napiVersion: v1alpha1\nkind: HostnameConfig\n",
     "version: v1alpha1\nmachine:\n  kubelet:\n    extraArgs: {node-labels: KEY=VALUE, max-pods: PODS, register-with-taints: 'dedicated=x:NoSchedule'}\n",
     "## template: jinja\n#cloud-config\nwrite_files:\n- path: /run/kubeadm/join.yaml\n  content: |\n    apiVersion: kubeadm.k8s.io/v1beta3\n    kind: JoinConfiguration\n    nodeRegistration:\n      name: '{{ ds.meta_data.local_hostname }}'\n      kubeletExtraArgs: {node-labels: KEY=VALUE, max-pods: PODS}\n      taints: [{key: dedicated, value: x, effect: NoSchedule}]\nruncmd: ['kubeadm join --config /run/kubeadm/join.yaml']\n",
