@@ -5,7 +5,11 @@ use std::time::Duration;
 use plimsoll_model::{FailureKind, Group, LaunchId, Name, Setback, Time};
 
 use super::GroupMemory;
-use crate::{report::BackoffReport, settings::HealthSettings};
+use crate::{
+    context::{Context, Output, doubled},
+    report::BackoffReport,
+    settings::HealthSettings,
+};
 
 /// The Lease must stay small, and a cloud's messages can be long.
 const MAX_MESSAGE_CHARS: usize = 240;
@@ -67,8 +71,13 @@ impl Backoffs {
     /// A new launch configuration is someone's attempt to fix things, and gets a fresh start.
     pub fn expire(&mut self, launch: &LaunchId, health: &HealthSettings, now: Time) {
         self.0.retain(|backoff| {
+            let counted_from = match backoff.cause {
+                // Its wait may be as long as the reset timeout.
+                Setback::NotStarting => backoff.until,
+                _ => backoff.failed,
+            };
             backoff.launch == *launch
-                && now < backoff.until.max(backoff.failed + health.backoff_reset)
+                && now < backoff.until.max(counted_from + health.backoff_reset)
         });
     }
 
@@ -109,6 +118,28 @@ impl GroupMemory {
             it.cause == Setback::NotStarting
                 && good < Some(it.failed - health.startup_time(group) - SIBLINGS)
         })
+    }
+
+    /// Backs off for a node that is not usable in time. Each retry costs a node, so while none
+    /// becomes usable the wait goes on doubling past the longest ordinary backoff.
+    pub(super) fn start_failed(&mut self, ctx: &Context<'_>, out: &mut Output, group: &Group) {
+        let health = &ctx.settings.health;
+        let last_wait = (self.backoffs.0.iter())
+            .find(|it| it.zone.is_none() && self.nodes_fail_to_start(group, health))
+            .map(|it| it.until.since(it.failed));
+        self.scale_up_failed(ctx, out, group, None, 1, Setback::NotStarting);
+        if let (Some(wait), Some(backoff)) = (last_wait, self.backoffs.0.last_mut()) {
+            let until = ctx.now + doubled(wait, 1, health.backoff_reset);
+            backoff.until = backoff.until.max(until);
+        }
+    }
+
+    /// Cuts such a wait back to the ordinary one, on a sign that the cause has been mended.
+    pub(super) fn shorten_start_backoff(&mut self, health: &HealthSettings) {
+        for it in (self.backoffs.0.iter_mut()).filter(|it| it.cause == Setback::NotStarting) {
+            let ordinary = health.backoff(it.failures.saturating_sub(1));
+            it.until = it.until.min(it.failed + ordinary);
+        }
     }
 
     /// Ends the backoffs for failed launches once the cloud has filled the demand after all. Their

@@ -185,6 +185,13 @@ impl GroupMemory {
 
     /// Forgets what no longer bears on anything.
     pub fn expire(&mut self, ctx: &Context<'_>, group: &Group) {
+        let daemon_sets = ctx.cluster.daemon_sets.len();
+        // A new one may be the plugin that the group's nodes lacked.
+        let has_new_daemon_set =
+            (self.daemon_sets.replace(daemon_sets)).is_some_and(|before| daemon_sets > before);
+        if has_new_daemon_set || !self.nodes_fail_to_start(group, &ctx.settings.health) {
+            self.shorten_start_backoff(&ctx.settings.health);
+        }
         self.lift_backoffs(group, ctx.now);
         self.backoffs
             .expire(&group.launch.id, &ctx.settings.health, ctx.now);
@@ -192,13 +199,7 @@ impl GroupMemory {
             .in_force(ctx.now)
             .for_each(|backoff| ctx.wake_at(backoff.until));
         self.nominations.expire(&ctx.settings.health, ctx.now);
-        let daemon_sets = ctx.cluster.daemon_sets.len();
-        // A new one may be the plugin that the group's nodes lacked.
-        if self
-            .daemon_sets
-            .replace(daemon_sets)
-            .is_some_and(|before| daemon_sets > before)
-        {
+        if has_new_daemon_set {
             self.nominations.end_waits(ctx.now);
         }
         let remembered = ctx

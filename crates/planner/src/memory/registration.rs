@@ -319,7 +319,7 @@ impl GroupMemory {
         if (failed.iter()).all(|it| zones.is_at_fault(group, it.zone.as_ref())) {
             self.nominations.release();
         } else if self.backoffs.in_force(ctx.now).all(|it| it.zone.is_some()) {
-            self.scale_up_failed(ctx, out, group, None, 1, Setback::NotStarting);
+            self.start_failed(ctx, out, group);
         }
     }
 
