@@ -194,6 +194,18 @@ impl Context<'_> {
                     ledger.rollout = Some(now);
                 }
             }
+            // Another hand raised it as far just before, and no read or reply could have shown that.
+            Fact::DesiredWritten {
+                group,
+                from,
+                to,
+                by,
+            } if to == from && by.is_client() => {
+                let raised = (self.ledgers.get_mut(group)).filter(|it| it.demanded == now);
+                if let Some(ledger) = raised {
+                    ledger.purchased = Some(now);
+                }
+            }
             Fact::Launched {
                 group,
                 instance,
