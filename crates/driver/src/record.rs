@@ -334,6 +334,7 @@ fn purpose(purchase: &Purchase) -> String {
         GrowCause::ProvisioningRequest => "for a ProvisioningRequest".into(),
         GrowCause::Consolidation => "to replace more expensive nodes".into(),
         GrowCause::Replacement => "to replace nodes".into(),
+        _ if purchase.pods.is_empty() => "for pending pods".into(),
         _ => format!("for {}", listed("pod", &purchase.pods)),
     };
     match purchase.why.as_str() {

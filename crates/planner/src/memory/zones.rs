@@ -33,6 +33,8 @@ struct Failures {
     last: Time,
     until: Time,
     cause: Setback,
+    /// The cloud fills the zone with the fewest instances, so replacements land here again.
+    gets_replacements: bool,
 }
 
 impl ZoneFailures {
@@ -76,7 +78,12 @@ impl ZoneFailures {
         let occasions = earlier.map_or(1, |it| {
             it.occasions + u32::from(ctx.now > it.last + SIBLINGS)
         });
+        let within = |zone| (group.active()).filter(move |it| it.zone.as_ref() == Some(zone));
+        let others = within(zone).filter(|it| !self.counted.contains(&it.id));
+        let others = others.count();
         let failures = Failures {
+            gets_replacements: (group.launch.zones.iter())
+                .all(|it| others <= within(&it.name).count()),
             instances: earlier.map_or(1, |it| it.instances.saturating_add(1)),
             occasions,
             since: earlier.map_or(since, |it| it.since),
@@ -87,10 +94,13 @@ impl ZoneFailures {
         self.failures.insert(zone.clone(), failures);
     }
 
-    /// Unless every zone has them, which makes the fault the group's.
+    /// Unless every zone has them, which makes the fault the group's, or replacements are about to
+    /// try another zone anyway.
     fn failures(&self, group: &Group, zone: Option<&Name>) -> Option<&Failures> {
         let mut zones = group.launch.zones.iter();
-        (self.failures.get(zone?)).filter(|_| zones.any(|it| !self.failures.contains_key(&it.name)))
+        (self.failures.get(zone?))
+            .filter(|it| it.gets_replacements || self.others_work(it))
+            .filter(|_| zones.any(|it| !self.failures.contains_key(&it.name)))
     }
 
     fn others_work(&self, failures: &Failures) -> bool {
