@@ -68,9 +68,12 @@ pub fn disagreements(question: &Question, answers: &[Answer]) -> Result<Vec<Disa
             );
             return (!verdicts.iter().any(fails)).then_some(Disagreement { probe, description });
         }
+        // Before 1.32 the message leaves out the nodes that `matchFields` rules out.
+        let omits_nodes =
+            question.minor < 32 && question.probes[probe].to_string().contains("matchFields");
         let wrong = verdicts
             .iter()
-            .find(|verdict| !verdict.agrees_with(answer))?;
+            .find(|verdict| !verdict.agrees_with(answer, omits_nodes))?;
         let ours = wrong
             .refusals
             .first()
@@ -93,13 +96,15 @@ pub fn disagreements(question: &Question, answers: &[Answer]) -> Result<Vec<Disa
 }
 
 impl Verdict {
-    fn agrees_with(&self, answer: &Answer) -> bool {
+    fn agrees_with(&self, answer: &Answer, omits_nodes: bool) -> bool {
+        let is_affinity = |refusal| matches!(refusal, &Refusal::NodeAffinity { .. });
+        let is_omitted = omits_nodes && self.refusals.iter().any(is_affinity);
         self.fits == answer.fits.contains(self.node.as_str())
             && self.fits == self.refusals.is_empty()
             && self
                 .refusals
                 .first()
-                .is_none_or(|refusal| is_among_reasons(refusal, &answer.message))
+                .is_none_or(|refusal| is_omitted || is_among_reasons(refusal, &answer.message))
     }
 }
 
@@ -118,13 +123,9 @@ fn is_among_reasons(refusal: &Refusal, message: &str) -> bool {
         .next()
         .and_then(|words| words.split(" (").next());
     let earlier = (EARLIER_WORDS.iter()).find(|(now, _)| words.starts_with(now));
-    // 1.30 leaves those nodes out of its counts instead.
-    let uncounted =
-        words.starts_with("node(s) didn't match Pod's node affinity") && leaves_nodes_out(message);
     !counted
         || narrowed
         || reworded
-        || uncounted
         || gist.is_some_and(|gist| message.contains(gist))
         || earlier.is_some_and(|(_, then)| message.contains(then))
 }
@@ -140,14 +141,3 @@ const EARLIER_WORDS: [(&str, &str); 2] = [
         "PersistentVolumeClaim with the same name and ReadWriteOncePod",
     ),
 ];
-
-/// Whether a message such as `0/5 nodes are available: 1 A, 2 B` counts fewer nodes than there are.
-fn leaves_nodes_out(message: &str) -> bool {
-    let number = |text: &str| text.split(' ').next()?.parse::<usize>().ok();
-    let parts = message
-        .strip_prefix("0/")
-        .and_then(|it| it.split_once("are available: "));
-    parts.is_some_and(|(all, reasons)| {
-        Some(reasons.split(", ").filter_map(number).sum()) < number(all)
-    })
-}
