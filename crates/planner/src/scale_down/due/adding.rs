@@ -19,7 +19,11 @@ const MAX_PLANNED: usize = 256;
 
 /// How often nodes have been added to a group without a drain following.
 #[derive(Default)]
-pub(super) struct Attempts(BTreeMap<Key, Attempt>);
+pub(super) struct Attempts {
+    by_key: BTreeMap<Key, Attempt>,
+    /// This leader's first scan.
+    since: Option<Time>,
+}
 
 /// A node that cannot wait has its own count. The others of a group share one.
 type Key = (GroupId, Option<Name>);
@@ -38,7 +42,8 @@ fn key(group: &GroupState<'_>, due: &Due<'_>) -> Key {
 impl Attempts {
     /// A new launch configuration gets a fresh start.
     pub fn expire(&mut self, view: View<'_, '_>, due: &[Due<'_>]) {
-        self.0.retain(|(id, node), attempt| {
+        self.since.get_or_insert(view.ctx.now);
+        self.by_key.retain(|(id, node), attempt| {
             let group = view.state.index_of(id).map(|it| &view.state.groups[it]);
             let is_for = |due: &Due<'_>| match node {
                 Some(node) => due.managed.name() == node,
@@ -49,7 +54,7 @@ impl Attempts {
     }
 
     pub fn helped(&mut self, group: &GroupId) {
-        if let Some(attempt) = self.0.get_mut(&(group.clone(), None)) {
+        if let Some(attempt) = self.by_key.get_mut(&(group.clone(), None)) {
             attempt.count = 0;
         }
     }
@@ -57,7 +62,7 @@ impl Attempts {
     /// Until when no more are added. Where the cloud picks the zone, a second try is free.
     fn held_until(&self, ctx: &Context<'_>, group: &GroupState<'_>, due: &Due<'_>) -> Option<Time> {
         let attempt = self
-            .0
+            .by_key
             .get(&key(group, due))
             .filter(|it| it.last < ctx.now)?;
         let free = group.zone_counts.len().clamp(1, 2) as u32;
@@ -68,18 +73,23 @@ impl Attempts {
     /// Whether an earlier scan added nodes to the group that may still be on their way.
     fn is_awaited(&self, ctx: &Context<'_>, group: &GroupState<'_>, due: &Due<'_>) -> bool {
         let patience = ctx.settings.health.provision_time(group);
-        let attempt = self.0.get(&key(group, due));
+        // What an earlier leader's scale-up was for is not stored.
+        let inherited = group.last_scale_up.filter(|at| Some(*at) < self.since);
+        let last = self.by_key.get(&key(group, due)).map(|it| it.last);
         !group.upcoming.is_empty()
-            && attempt.is_some_and(|it| it.last < ctx.now && ctx.now < it.last + patience)
+            && (last.or(inherited)).is_some_and(|at| at < ctx.now && ctx.now < at + patience)
     }
 
     /// One scan counts once.
     fn note(&mut self, group: &GroupState<'_>, due: &Due<'_>, now: Time) {
-        let attempt = self.0.entry(key(group, due)).or_insert_with(|| Attempt {
-            count: 1,
-            last: now,
-            launch: group.launch.id.clone(),
-        });
+        let attempt = self
+            .by_key
+            .entry(key(group, due))
+            .or_insert_with(|| Attempt {
+                count: 1,
+                last: now,
+                launch: group.launch.id.clone(),
+            });
         attempt.count += u32::from(attempt.last < now);
         attempt.last = now;
     }
