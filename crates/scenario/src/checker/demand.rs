@@ -44,7 +44,7 @@ impl<'c> Demand<'c> {
             extra: relieved.map(|(_, pod)| pod.clone()).collect(),
         };
         demand.add_headroom(context);
-        let ahead = requests::unmet(context).chain(requests::buffered(context));
+        let ahead = requests::unmet(context, delay).chain(requests::buffered(context));
         demand.extra.extend(ahead.cloned());
         demand
     }
@@ -101,11 +101,7 @@ impl<'c> Demand<'c> {
             let nodes = context.active(group);
             nodes.filter_map(|(name, it)| Some((context.node(name)?, it.weight)))
         };
-        let wanted = settings.shrink.headroom.iter().map(|it| match it {
-            Headroom::Nodes { count, group: of } if of.as_str() == group => *count,
-            _ => 0,
-        });
-        let mut spares: u32 = wanted.sum();
+        let mut spares = wanted_spares(group, context);
         if spares > 0 {
             let ledger = context.ledger(group);
             let takers = (self.pods()).filter(|pod| declared.hope_for(pod, ledger) > Hope::None);
@@ -136,6 +132,15 @@ impl<'c> Demand<'c> {
         let uneven = zones.values().map(|it| (fullest - it).saturating_sub(1));
         spares + below_minimum + uneven.sum::<u32>() + due::nodes_allowed(group, arriving, context)
     }
+}
+
+/// How many empty nodes `--headroom` asks of the group.
+pub(super) fn wanted_spares(group: &str, context: &Context<'_>) -> u32 {
+    let wanted = (context.config.planner.shrink.headroom.iter()).map(|it| match it {
+        Headroom::Nodes { count, group: of } if of.as_str() == group => *count,
+        _ => 0,
+    });
+    wanted.sum()
 }
 
 /// Whether Plimsoll has no reason to doubt the node's free room.

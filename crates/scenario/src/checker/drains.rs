@@ -34,8 +34,8 @@ impl Invariant for Drains {
             self.slow.extend(strike.node.clone());
         }
         match self.violation(event, context) {
-            Some(_) if self.registered_too_late(event, context) => {
-                findings.excuse_termination(SLOW_BOOTS)
+            Some(_) if let Some(fault) = self.registered_too_late(event, context) => {
+                findings.excuse_termination(fault)
             }
             Some(violation) => findings.accuse(context.now, violation),
             None => {}
@@ -44,13 +44,17 @@ impl Invariant for Drains {
 }
 
 impl Drains {
-    /// Whether a slow boot ended between the fresh list that showed no Node and the termination.
-    fn registered_too_late(&self, event: &Event, context: &Context<'_>) -> bool {
+    /// The fault that made a boot end between the fresh list that showed no Node and the termination.
+    fn registered_too_late(&self, event: &Event, context: &Context<'_>) -> Option<&'static str> {
         let Event::Cloud(Fact::Terminating { node, .. }) = event else {
-            return false;
+            return None;
         };
-        self.slow.contains(node)
-            && (self.listed.first()).is_some_and(|at| Some(*at) <= context.life(node).registered)
+        let life = context.life(node);
+        let fault = match self.slow.contains(node) {
+            true => Some(SLOW_BOOTS),
+            false => life.late.then_some("noCapacity"),
+        };
+        fault.filter(|_| (self.listed.first()).is_some_and(|at| Some(*at) <= life.registered))
     }
 
     fn violation(&mut self, event: &Event, context: &Context<'_>) -> Option<Violation> {

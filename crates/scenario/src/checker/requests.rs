@@ -97,14 +97,17 @@ fn pods_of<'c>(
         .flatten()
 }
 
-/// The pods of the requests that nodes may still be bought for.
-pub(super) fn unmet<'c>(context: &'c Context<'_>) -> impl Iterator<Item = &'c Pod> {
+/// The pods of the requests that nodes may be bought for, by a decision of up to `delay` ago.
+pub(super) fn unmet<'c>(
+    context: &'c Context<'_>,
+    delay: Duration,
+) -> impl Iterator<Item = &'c Pod> {
     (context.scene.details().provisioning_requests.values())
         .filter(|it| is_for_nodes(it, context))
-        .filter(|it| {
+        .filter(move |it| {
             it.true_since(Provisioned)
                 .or(it.true_since(Failed))
-                .is_none()
+                .is_none_or(|at| context.since(at) <= delay)
         })
         .flat_map(|it| pods_of(it, context))
 }

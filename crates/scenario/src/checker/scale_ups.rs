@@ -9,7 +9,7 @@ use plimsoll_simulator::{ClassId, NodeId};
 use super::{
     Context, Findings, Invariant, Promise, Violation,
     context::RETRIES,
-    demand::{Arriving, Demand, arriving},
+    demand::{Arriving, Demand, arriving, wanted_spares},
     fit::{Estimate, FitSimulation, least_of},
     groups::Hope,
 };
@@ -226,7 +226,12 @@ impl Purchase<'_> {
                 continue;
             };
             let add = |_| (simulation.add(&least, Estimate::Careful), kinds.len());
-            coming.extend((0..it.nodes).map(add));
+            // The purchase's own group has had its spare nodes allowed for already.
+            let spares = match it.group == self.group {
+                true => 0,
+                false => wanted_spares(it.group, context),
+            };
+            coming.extend((spares..it.nodes).map(add));
             kinds.push((it.group, [known, declared.all_nodes.clone()].concat()));
             node_each |= !declared.has_stock_size() || ledger.launch_failed >= Some(it.bought.0);
             decided = decided.max(it.bought.1);
