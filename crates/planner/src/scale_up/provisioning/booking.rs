@@ -31,7 +31,9 @@ pub(super) fn place(
     sim: &mut Simulation<'_>,
 ) -> Progress {
     let mut progress = Progress::new(pod_groups);
-    let usable: Vec<NodeId> = (sim.node_ids().filter(|id| is_usable(state, *id))).collect();
+    let mut usable: Vec<NodeId> = (sim.node_ids().filter(|id| is_usable(state, *id))).collect();
+    // Or a booking would move to a node that has just come for other pods, and they would get another.
+    usable.sort_by_key(|id| sim.node(*id).created);
     let all = progress.unmet();
     for &index in &all {
         progress.offer(sim, pod_groups, index, usable.iter().copied());
