@@ -105,6 +105,8 @@ pub struct GroupDetails {
     pub accelerator_label: Option<crate::Name>,
     /// When its youngest instances were launched, as far as that is known.
     pub launched: BTreeMap<InstanceId, Time>,
+    /// The instances that a withdrawal protected from scale-in, until that is lifted again.
+    pub temporarily_protected: BTreeSet<InstanceId>,
     /// What its configuration says of the cluster that it joins, the surest first.
     pub cluster_signs: Vec<ClusterSign>,
     /// What else operators call it, such as the name of the managed node group that owns it.

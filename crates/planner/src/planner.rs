@@ -1,9 +1,9 @@
 //! The planner: one decision after another, and the memory between them.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use plimsoll_model::{
-    Cluster, Conventions, CsiDriver, Group, GroupId, Node, NodeDetails, Pod, Time, keys,
+    Cluster, Conventions, CsiDriver, Group, GroupId, InstanceId, Node, NodeDetails, Pod, Time, keys,
 };
 use plimsoll_simulator::Survey;
 
@@ -197,6 +197,11 @@ impl Planner {
     /// buy those nodes again elsewhere.
     pub fn awaited_groups(&self) -> impl Iterator<Item = &GroupId> {
         self.memory.awaited()
+    }
+
+    /// The instances whose scale-in protection the provider has yet to lift, by group.
+    pub fn temporarily_protected(&self) -> impl Iterator<Item = (&GroupId, &BTreeSet<InstanceId>)> {
+        self.memory.temporarily_protected()
     }
 
     /// What real nodes have shown about each group.

@@ -1,7 +1,7 @@
 //! The [`Provider`] itself.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard},
 };
 
@@ -22,6 +22,7 @@ use crate::{
     prices::PriceReads,
     state::{State, Tracked},
     warning,
+    write::TemporaryProtection,
 };
 
 /// Node groups that are EC2 Auto Scaling groups.
@@ -166,11 +167,19 @@ impl Provider for AwsProvider {
                 let members = tracked.read.members.iter();
                 details.notices = members.filter_map(|it| queue.notice(&it.id)).collect();
             }
+            let inherited = state.inherited_protection.get(&tracked.read.name);
+            let protections = tracked.protection.iter().chain(inherited);
+            details.temporarily_protected = protections.flat_map(|it| it.instances()).collect();
             details
         };
         shown
             .map(|(name, it)| (GroupId::new(name), of(it)))
             .collect()
+    }
+
+    fn inherit_protection(&self, group: &GroupId, instances: &BTreeSet<InstanceId>) {
+        let protection = TemporaryProtection::new(instances.iter().map(ToString::to_string));
+        (self.state().inherited_protection).insert(group.to_string(), protection);
     }
 
     async fn listen(&self) {

@@ -45,6 +45,8 @@ pub struct State {
     pub last_spare_round: Option<Instant>,
     /// Since when this process has been allowed to write, as far as it has looked.
     pub writable_since: Option<Instant>,
+    /// The last leader's, by group, until that group is next read.
+    pub inherited_protection: BTreeMap<String, TemporaryProtection>,
     /// Set under `--aws-live-prices`.
     pub price_reads: Option<PriceReads>,
     pub(crate) queue: Option<Queue>,

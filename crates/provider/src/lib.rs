@@ -83,6 +83,10 @@ pub trait Provider: Send + Sync {
         ))
     }
 
+    /// Hands a new leader what the last one showed as [`GroupDetails::temporarily_protected`], so that it
+    /// lifts the protection in its place. The group may not have been read yet.
+    fn inherit_protection(&self, _group: &GroupId, _instances: &BTreeSet<InstanceId>) {}
+
     /// Waits for news that the backend sends by itself, such as an interruption notice, and returns
     /// once [`Self::group_details`] shows it. Only the leader calls it, and may drop it at any time.
     async fn listen(&self) {

@@ -128,6 +128,9 @@ impl Session {
             closing: false,
         };
         if !config.dry_run {
+            for (group, instances) in session.planner.temporarily_protected() {
+                ports.provider.inherit_protection(group, instances);
+            }
             session.listen();
         }
         if config.reporting.write_status {

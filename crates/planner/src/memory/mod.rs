@@ -13,12 +13,17 @@ mod unfilled;
 mod writes;
 mod zones;
 
-use std::{collections::BTreeMap, ops::Index, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Index,
+    sync::Arc,
+    time::Duration,
+};
 
 pub(crate) use nominations::{Bought, Certainty, Fingerprint, Miss, Nominations, Refusals};
 pub(crate) use origins::Origin;
 pub(crate) use pace::slot_time;
-use plimsoll_model::{Group, GroupId, Hindrance, Name, Setback, Time};
+use plimsoll_model::{Group, GroupId, Hindrance, InstanceId, Name, Setback, Time};
 pub(crate) use writes::Allowed;
 
 use self::{
@@ -61,6 +66,11 @@ impl Memory {
     pub fn awaited(&self) -> impl Iterator<Item = &GroupId> {
         let awaited = self.groups.iter().filter(|(_, it)| it.request.is_some());
         awaited.map(|(id, _)| id)
+    }
+
+    pub fn temporarily_protected(&self) -> impl Iterator<Item = (&GroupId, &BTreeSet<InstanceId>)> {
+        let all = (self.groups.iter()).map(|(id, it)| (id, &it.temporarily_protected));
+        all.filter(|(_, instances)| !instances.is_empty())
     }
 
     /// Notes a decision's writes to groups as they leave the planner.
@@ -111,6 +121,8 @@ pub(crate) struct GroupMemory {
     unfilled: Unfilled,
     backoffs: Backoffs,
     pub last_scale_up: Option<Time>,
+    /// As the provider last said. In the cloud nothing tells this protection from the operator's.
+    temporarily_protected: BTreeSet<InstanceId>,
     unlisted_since: Option<Time>,
     /// How many DaemonSets the last decision saw.
     daemon_sets: Option<usize>,
@@ -185,6 +197,9 @@ impl GroupMemory {
 
     /// Forgets what no longer bears on anything.
     pub fn expire(&mut self, ctx: &Context<'_>, group: &Group) {
+        if let Some(details) = ctx.group_details.get(&group.id) {
+            (self.temporarily_protected).clone_from(&details.temporarily_protected);
+        }
         let daemon_sets = ctx.cluster.daemon_sets.len();
         // A new one may be the plugin that the group's nodes lacked.
         let has_new_daemon_set =

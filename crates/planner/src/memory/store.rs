@@ -35,6 +35,7 @@ impl GroupMemory {
             gap: self.unfilled.to_stored(),
             backoffs: self.backoffs.to_stored(),
             last_grown: self.last_scale_up,
+            protected: self.temporarily_protected.clone(),
         }
     }
 
@@ -56,6 +57,7 @@ impl GroupMemory {
             unfilled: Unfilled::from_stored(stored.gap),
             backoffs: Backoffs::from_stored(stored.backoffs),
             last_scale_up: stored.last_grown,
+            temporarily_protected: stored.protected,
             unlisted_since: None,
             daemon_sets: None,
         }

@@ -68,6 +68,8 @@ pub(crate) struct Group {
     pub backoffs: Vec<Backoff>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_grown: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub protected: BTreeSet<InstanceId>,
 }
 
 impl Group {

@@ -5,16 +5,16 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use plimsoll_model::{Group, InstanceState, Resized, Withdrawal, WriteError};
+use plimsoll_model::{Group, InstanceId, InstanceState, Resized, Withdrawal, WriteError};
 use tokio::time::Instant;
 
 use super::{Writer, reads_disagree, surplus};
-use crate::{AwsProvider, api::Action, record::Asg};
+use crate::{AwsProvider, api::Action, record::Asg, state::Tracked};
 
 /// Long enough for a launch under way to land, and for reads to show it.
 const PROTECTION_LASTS: Duration = Duration::from_secs(120);
 
-/// Instances that this process protected from scale-in, and must release.
+/// Instances that Plimsoll protected from scale-in, and must release.
 #[derive(Clone, Debug)]
 pub struct TemporaryProtection {
     instances: BTreeSet<String>,
@@ -22,11 +22,30 @@ pub struct TemporaryProtection {
 }
 
 impl TemporaryProtection {
+    pub fn new(instances: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            instances: instances.into_iter().collect(),
+            until: Instant::now() + PROTECTION_LASTS,
+        }
+    }
+
+    pub fn instances(&self) -> impl Iterator<Item = InstanceId> {
+        self.instances.iter().map(|id| id.as_str().into())
+    }
+
     /// It is not the operator's protection, and must not be taken for a wish to keep them.
     pub fn hide(&self, asg: &mut Asg) {
         asg.members
             .iter_mut()
             .for_each(|member| member.protected &= !self.instances.contains(&member.id));
+    }
+}
+
+impl Tracked {
+    fn note_protected(&mut self, instances: impl IntoIterator<Item = String>) {
+        let earlier = self.protection.take().into_iter();
+        let all = earlier.flat_map(|it| it.instances).chain(instances);
+        self.protection = Some(TemporaryProtection::new(all));
     }
 }
 
@@ -49,7 +68,7 @@ impl Writer<'_> {
             .await
     }
 
-    /// The instances that this process protected, which the group shows as unprotected.
+    /// The instances that Plimsoll protected, which the group shows as unprotected.
     pub(super) fn temporarily_protected(&self) -> BTreeSet<String> {
         self.inspect(|tracked| {
             let protected = tracked
@@ -128,17 +147,7 @@ impl Writer<'_> {
     async fn protect(&mut self, instances: &[String]) -> Result<(), WriteError> {
         self.provider.check_fence()?;
         // Noted first, as a call that fails may have protected some.
-        self.edit(|tracked| {
-            let earlier = tracked
-                .protection
-                .take()
-                .into_iter()
-                .flat_map(|protection| protection.instances);
-            tracked.protection = Some(TemporaryProtection {
-                instances: earlier.chain(instances.iter().cloned()).collect(),
-                until: Instant::now() + PROTECTION_LASTS,
-            });
-        });
+        self.edit(|tracked| tracked.note_protected(instances.iter().cloned()));
         let result = self.provider.api.protect(&self.name, instances, true).await;
         if self.provider.api.is_denied(Action::PROTECT) {
             self.edit(|tracked| tracked.protection = None);
@@ -179,8 +188,18 @@ impl Writer<'_> {
 }
 
 impl AwsProvider {
+    fn adopt_protection(&self, name: &str) {
+        let state = &mut *self.state();
+        if let Some(tracked) = state.groups.get_mut(name)
+            && let Some(inherited) = state.inherited_protection.remove(name)
+        {
+            tracked.note_protected(inherited.instances);
+        }
+    }
+
     pub(crate) async fn unprotect_expired(&self, names: &[String]) {
         for name in names {
+            self.adopt_protection(name);
             let expired = self
                 .state()
                 .groups
