@@ -36,6 +36,8 @@ pub(super) struct Removals {
     given_up: BTreeMap<Name, (String, Time)>,
     /// How often each node's drain evicted pods for nothing.
     futile_drains: BTreeMap<Name, u32>,
+    /// How each node's removal last failed.
+    failures: BTreeMap<Name, Halt>,
     pub backoff: WorkloadBackoff,
     recent: Recent,
     strays: Strays,
@@ -118,10 +120,9 @@ impl Removals {
         (scan.simulated).admit(scan.sim, managed, &pods.moving, urgency)?;
         (scan.out.utilization).insert(managed.name().clone(), utilization);
         self.backoff.watch(managed.name(), &pods.moving, ctx.now);
-        self.by_node.insert(
-            managed.name().clone(),
-            NodeRemoval::begin(ctx, scan.out, managed, pods, cause, urgency),
-        );
+        let mut removal = NodeRemoval::begin(ctx, scan.out, managed, pods, cause, urgency);
+        removal.was_refused = matches!(self.failures.get(managed.name()), Some(Halt::Refused(_)));
+        self.by_node.insert(managed.name().clone(), removal);
         self.recent
             .removed
             .insert(managed.group.id.clone(), ctx.now);
@@ -135,6 +136,8 @@ impl Removals {
         self.given_up
             .retain(|node, (_, until)| cluster.nodes.contains_key(node) && !ctx.has_come(*until));
         self.futile_drains
+            .retain(|node, _| cluster.nodes.contains_key(node));
+        self.failures
             .retain(|node, _| cluster.nodes.contains_key(node));
         self.backoff.review(ctx, |node| {
             self.by_node.get(node).is_some_and(NodeRemoval::is_draining)
@@ -182,10 +185,12 @@ impl Removals {
     ) {
         let (why, mut until) = match halt {
             Halt::Needed(why) => (why, ctx.now + ctx.settings.scan_interval),
-            Halt::Failed(why) => {
-                self.recent
-                    .failed
-                    .extend(managed.map(|managed| (managed.group.id.clone(), ctx.now)));
+            Halt::Failed(why) | Halt::Refused(why) => {
+                // One node that fails again and again would otherwise keep all the others.
+                let is_first = self.failures.insert(node.clone(), halt.clone()).is_none();
+                if let Some(managed) = managed.filter(|_| is_first) {
+                    self.recent.failed.insert(managed.group.id.clone(), ctx.now);
+                }
                 (why, ctx.now + ctx.settings.shrink.recheck_timeout)
             }
         };

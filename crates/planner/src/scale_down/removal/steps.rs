@@ -36,6 +36,8 @@ pub(super) struct NodeRemoval {
     expected: BTreeSet<Uid>,
     /// Whether it has evicted any of them.
     pub disrupted: bool,
+    /// The cloud refused to terminate the instance the last time.
+    pub was_refused: bool,
 }
 
 pub(super) enum Step {
@@ -77,6 +79,8 @@ pub(super) enum Halt {
     /// Things changed, and the node is wanted after all.
     Needed(String),
     Failed(String),
+    /// The termination itself was refused.
+    Refused(String),
 }
 
 impl From<KeepReason> for Halt {
@@ -123,6 +127,7 @@ impl NodeRemoval {
             closed,
             expected: pods.pods().map(|pod| pod.uid.clone()).collect(),
             disrupted: false,
+            was_refused: false,
         }
     }
 
@@ -138,6 +143,7 @@ impl NodeRemoval {
             closed: None,
             expected: BTreeSet::new(),
             disrupted: false,
+            was_refused: false,
         }
     }
 
@@ -258,6 +264,10 @@ impl NodeRemoval {
             pods.unfinished().map_or(Ok(()), Err)?;
         }
         self.removal = simulated.minimums.removal(managed, self.urgency)?;
+        // A group that cannot shrink may still replace, and a dead node holds its StatefulSet pods.
+        if self.was_refused && managed.is_unready() && ctx.can_replace(&managed.group.id) {
+            self.removal = Removal::Replace;
+        }
         if tainting && self.urgency < Urgency::Imminent {
             simulated.budgets.check(&pods.moving)?;
         }
@@ -462,7 +472,7 @@ fn after_termination(outcome: &Outcome, since: Time, now: Time) -> Step {
     match outcome {
         Outcome::Resized(_) | Outcome::Done => Step::Ended { at: now },
         Outcome::WriteFailed(WriteError::Unknown(_)) => Step::Unsure { since: now },
-        Outcome::WriteFailed(WriteError::Refused(why)) => Step::Halted(Halt::Failed(format!(
+        Outcome::WriteFailed(WriteError::Refused(why)) => Step::Halted(Halt::Refused(format!(
             "its instance could not be terminated: {why}"
         ))),
         Outcome::Occupied(pod) => Step::Halted(Halt::Needed(format!("pod {pod} arrived"))),
