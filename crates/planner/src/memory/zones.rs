@@ -53,6 +53,10 @@ impl ZoneFailures {
 
     pub(super) fn note_usable(&mut self, group: &Group, instance: &Instance, now: Time) {
         if let Some(zone) = zone_of(group, instance) {
+            // A fault that every zone had was the group's, and is over.
+            if (group.launch.zones.iter()).all(|it| self.failures.contains_key(&it.name)) {
+                self.failures.clear();
+            }
             self.failures.remove(zone);
             self.worked.insert(zone.clone(), now);
         }
