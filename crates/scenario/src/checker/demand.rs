@@ -201,5 +201,9 @@ pub(super) fn arriving<'c>(context: &'c Context<'_>) -> Vec<Arriving<'c>> {
             bought: (times.clone().min()?, times.max()?),
         })
     };
-    context.scene.groups.keys().filter_map(of_group).collect()
+    let mut all: Vec<_> = context.scene.groups.keys().filter_map(of_group).collect();
+    // The scheduler fills those that have just become Ready before any other.
+    let is_ready = |node| context.life(node).first_ready.is_some();
+    all.sort_by_key(|it| !context.unusable(it.group).any(is_ready));
+    all
 }

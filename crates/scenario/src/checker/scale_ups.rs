@@ -188,7 +188,8 @@ impl Purchase<'_> {
         let mut simulation = FitSimulation::knowing(context, &demand.extra);
         let mut classes = simulation.classes(demand.pods());
         classes.sort_by_key(|(_, pod, _)| {
-            Reverse((pod.spec.requests.cpu(), pod.spec.requests.memory()))
+            let spec = &pod.spec;
+            Reverse((spec.priority, spec.requests.cpu(), spec.requests.memory()))
         });
         let start = simulation.0.checkpoint();
         if self.is_repeated(for_pods, &classes, supply, &mut simulation, context) {
