@@ -31,16 +31,17 @@ pub(crate) fn run(
         let needed = up.needed.contains(&index)
             || group.upcoming.iter().any(|node| up.awaited.contains(node));
         let mut returnable = if needed { 0 } else { memory.returnable(group) };
-        // Once a group of this cluster is empty, what it lost to the cloud is not wanted back either.
+        // Once a group of this cluster has no node, what it lost to the cloud is not wanted back either.
+        let has_only_failed =
+            memory.registrations.fails_again() && group.members.iter().all(|it| it.node.is_none());
         let is_deserted = !needed
             && memory.origins.has_joined()
             && group.last_scale_up.is_some()
-            && group.active().next().is_none();
-        let unwanted = match is_deserted {
-            true => group.desired.saturating_sub(group.min),
-            false => returnable,
-        };
-        if let Some(withdrawal) = withdrawal(group, unwanted) {
+            && (group.active().next().is_none() || has_only_failed);
+        if is_deserted {
+            returnable = group.desired.saturating_sub(group.min);
+        }
+        if let Some(withdrawal) = withdrawal(group, returnable) {
             writes.withdraw(index, withdrawal, out);
         }
         if needed && memory.registrations.fails_again() && !memory.registrations.is_zonal(group) {

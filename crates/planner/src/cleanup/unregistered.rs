@@ -129,7 +129,7 @@ impl<'s, 'a> Search<'s, 'a> {
         (candidates, next_due)
     }
 
-    /// Desired capacity falls only for Plimsoll's own purchases that are not needed or are above a
+    /// Desired capacity falls only for units that are `returnable`, or for purchases above a
     /// limit, and only while zones stay even. Otherwise the cloud launches a replacement, in the
     /// zone that is short. Where it cannot, desired capacity falls as far as the minimum.
     fn order(
@@ -165,7 +165,7 @@ impl<'s, 'a> Search<'s, 'a> {
             let candidate = candidates.remove(place);
             let instance = candidate.instance;
             zones.remove(instance);
-            purchased -= instance.weight;
+            purchased = purchased.saturating_sub(instance.weight);
             returnable = returnable.saturating_sub(instance.weight);
             self.totals = self.totals.less(group.capacity_of(instance));
             queue.push_back((candidate, Removal::Shrink));
