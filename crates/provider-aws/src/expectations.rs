@@ -16,6 +16,8 @@ pub type InstanceChange = expectations::InstanceChange<Member>;
 pub type Write = expectations::Write<Member>;
 
 impl Listed for Member {
+    const SHOWS_LEAVING: bool = true;
+
     fn id(&self) -> &str {
         &self.id
     }

@@ -15,6 +15,10 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 /// An instance as the backend lists it.
 pub trait Listed: Clone + PartialEq {
+    /// Whether reads show an instance as leaving within [`LAG`] of its termination. If not, a lower
+    /// size is taken as the sign that a termination with an unknown outcome was made.
+    const SHOWS_LEAVING: bool = false;
+
     fn id(&self) -> &str;
     fn state(&self) -> InstanceState;
     fn set_leaving(&mut self);
@@ -181,8 +185,11 @@ impl<I: Listed> Expectations<I> {
         self.young.retain(|_, (at, _)| matters(*at));
         self.leaving.retain(|_, until| *until > began);
         if let Some(unconfirmed) = self.unconfirmed.take() {
+            // Someone else may have written the same size.
+            let is_belied = matches!(&unconfirmed.write.instance_change,
+                InstanceChange::Ended(id) if I::SHOWS_LEAVING && read.member(id).is_some());
             if self.shows(read, &unconfirmed.write)
-                || (unconfirmed.distinctive && read.desired == unconfirmed.write.to)
+                || (unconfirmed.distinctive && read.desired == unconfirmed.write.to && !is_belied)
             {
                 self.record(unconfirmed.write, began.max(unconfirmed.since));
             } else if matters(unconfirmed.since) {
