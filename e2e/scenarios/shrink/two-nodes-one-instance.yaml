@@ -49,3 +49,23 @@ variants:
       - plimsoll: start
       - wait: 1h
     expect: {pods: {db: {lost: 0}}, total: {removed: 0}}
+  copy-of-a-dead-node:
+    description: A new Node has the ID of a dead, idle one. Its own instance then seems to have no Node.
+    flags: [--scale-down-enabled=false]
+    timeline:
+      - scale: {db: 0}
+      - cloud: {kubeletStops: {instance: general-1}}
+      - fault: {badBoots: {group: general, count: 1, defect: {providerId: duplicate}}}
+      - wait: 2m
+      - scale: {db: 2}
+      - wait: 1h
+    expect: {pods: {db: {running: 2, lost: 0}}, total: {removed: 0}}
+  first-node-is-unready:
+    description: Its kubelet still runs, so it is no leftover, and pods may come back to it.
+    timeline:
+      - scale: {db: 0}
+      - fault: {hurtNodes: {group: general, count: 2, defect: twin}}
+      - wait: 2m
+      - fault: {hurtNodes: {group: general, count: 2, defect: {pressure: disk}}}
+      - wait: 1h
+    expect: {total: {removed: 0}}

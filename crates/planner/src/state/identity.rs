@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_model::{Instance, Name, Node, Problem, ProviderId, Severity};
+use plimsoll_model::{Instance, Name, Node, Problem, ProviderId, Severity, keys};
 use plimsoll_simulator::{NodeId, Simulation};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     ManagedNodes, UnmatchedNodes, limits,
@@ -59,7 +59,7 @@ pub(super) fn review<'a>(
         (node.ready && selected.contains(&node.name))
             || sim.pods_on(id).iter().any(|pod| is_work(ctx, pod))
     };
-    let mut twins = FxHashMap::default();
+    let (mut twins, mut doubted) = (FxHashMap::default(), FxHashSet::default());
     let mut unmatched = UnmatchedNodes::default();
     for &(id, node) in nodes {
         if managed.get(&node.name).is_some() || limits::is_virtual(node) {
@@ -73,15 +73,20 @@ pub(super) fn review<'a>(
             busy,
             shares_id,
         });
-        if let Some(&(holder_id, holder)) = holder.filter(|_| busy || node.ready)
-            && twins.insert(holder_id, node).is_none()
-        {
-            let busy = is_busy(holder_id, holder);
+        let Some(&(holder_id, holder)) = holder else {
+            continue;
+        };
+        // The holder may have copied the ID of a dead Node, and be another instance's.
+        if doubted.insert(holder_id) {
             unmatched.push(Unmatched {
                 node: holder,
-                busy,
+                busy: is_busy(holder_id, holder),
                 shares_id,
             });
+        }
+        let has_kubelet = node.ready || node.taint(keys::UNREACHABLE_TAINT).is_none();
+        if busy || has_kubelet {
+            twins.insert(holder_id, node);
         }
     }
     for managed in managed.iter_mut() {
