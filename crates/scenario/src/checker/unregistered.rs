@@ -58,7 +58,10 @@ fn early(group: &str, node: &str, decrement: bool, context: &Context<'_>) -> Opt
     let launched = context.scene.instances.get(node)?.launched;
     let age = context.since(life.ordered.unwrap_or(launched));
     // Its own purchase may be taken back once no pod needs it, or if it lands beyond a limit.
-    let is_taken_back = decrement
+    // Where the others fill desired capacity, nothing replaces it even without a decrement.
+    let others = context.active(group).filter(|(name, _)| *name != node);
+    let filled: u32 = others.map(|(_, it)| it.weight).sum();
+    let is_taken_back = (decrement || filled >= context.scene.groups.get(group)?.desired)
         && context.ledger(group).purchased.is_some()
         && (context.pending().next().is_none()
             || context.config.planner.limits != Limits::default());
