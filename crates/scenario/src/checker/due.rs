@@ -25,23 +25,26 @@ pub(super) fn nodes_allowed(group: &str, arriving: u32, context: &Context<'_>) -
     };
     let is_old = |node: &Node, instance: &InstanceState| {
         let age = context.since(node.created) + context.faults.clock_error;
-        let is_outdated = context.groups[group].may_be_outdated(instance.launched, context.origin);
-        instance.group == group
-            && (settings.outdated && is_outdated || settings.max_age.is_some_and(|it| age >= it))
+        let is_outdated = context.groups[instance.group.as_str()]
+            .may_be_outdated(instance.launched, context.origin);
+        settings.outdated && is_outdated || settings.max_age.is_some_and(|it| age >= it)
     };
     let due = (context.scene.instances.iter()).filter(|(name, instance)| {
         let node = context.node(name).filter(|_| instance.leaving.is_none());
-        node.is_some_and(|node| is_failing(node) || is_old(node, instance))
+        node.is_some_and(|node| {
+            is_failing(node) || instance.group == group && is_old(node, instance)
+        })
     });
     // Each pod may need a node, and AWS may pick the other zones first.
     let detour = context.groups[group].zones.len().saturating_sub(1);
     let needed = due.map(|(name, _)| context.work_on(name).count().max(1) + detour);
-    // The pods of another group's node that is being drained take these nodes too.
-    let is_draining = |name: &str| {
-        (context.node(name)).is_some_and(|it| it.taint(keys::TO_BE_DELETED_TAINT).is_some())
+    // The pods of another group's node that is being drained, or is due to be, take these nodes too.
+    let is_going = |name: &str, instance: &InstanceState| {
+        (context.node(name))
+            .is_some_and(|it| it.taint(keys::TO_BE_DELETED_TAINT).is_some() || is_old(it, instance))
     };
     let moving = (context.scene.instances.iter())
-        .filter(|(name, instance)| instance.group != group && is_draining(name))
+        .filter(|(name, instance)| instance.group != group && is_going(name, instance))
         .flat_map(|(name, _)| context.work_on(name));
     let unclaimed = arriving.saturating_sub((context.pending().count() + moving.count()) as u32);
     (needed.sum::<usize>() as u32).saturating_sub(unclaimed)
