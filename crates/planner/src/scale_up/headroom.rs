@@ -91,6 +91,7 @@ pub(crate) fn keep_spare_nodes(
         let request = NodeRequest {
             group: index,
             count: count - spares.len() as u32,
+            zone: None,
             cause: GrowCause::Headroom,
             why: format!("to keep {count} spare"),
         };

@@ -21,14 +21,15 @@ pub(crate) fn add_nodes(
     let mut added = Vec::new();
     while added.len() < request.count as usize
         && writes.may_add(ctx, state, group)
-        && let Some((id, zone)) =
-            state.groups[group].simulate_next_node(sim, writes.zone_counts(group))
+        && let Some(zone) =
+            (request.zone).or_else(|| state.groups[group].next_zone(writes.zone_counts(group)))
     {
+        let id = state.groups[group].simulate_in(sim, zone);
         let node = NewNode {
             id,
             group,
             zone,
-            zone_named: false,
+            zone_named: request.zone.is_some(),
         };
         writes.add_node(ctx, state, node, (request.cause, &request.why));
         added.push(id);
@@ -42,6 +43,7 @@ pub(super) fn for_minimum_sizes(ctx: &Context<'_>, state: &ClusterState<'_>) -> 
         .map(|(index, group)| NodeRequest {
             group: index,
             count: (group.min - group.target).div_ceil(group.templates.weight),
+            zone: None,
             cause: GrowCause::MinimumSize,
             why: "the group is below its minimum size".into(),
         })

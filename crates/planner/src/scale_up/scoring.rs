@@ -75,6 +75,7 @@ pub(super) fn add_margin(
     let request = NodeRequest {
         group,
         count: replay.margin(sim, &packed, nodes),
+        zone: None,
         cause: GrowCause::PendingPods,
         why: "the scheduler spreads pods".into(),
     };

@@ -128,10 +128,12 @@ impl GroupState<'_> {
         counts: &[u32],
     ) -> Option<(NodeId, usize)> {
         let zone = self.next_zone(counts)?;
-        Some((
-            self.simulate(sim, zone, &self.templates.zones[zone].common),
-            zone,
-        ))
+        Some((self.simulate_in(sim, zone), zone))
+    }
+
+    /// Adds a node of that zone, with what all of the group's machine types offer.
+    pub fn simulate_in(&self, sim: &mut Simulation<'_>, zone: usize) -> NodeId {
+        self.simulate(sim, zone, &self.templates.zones[zone].common)
     }
 }
 

@@ -16,6 +16,8 @@ use crate::{plan::GrowCause, report::Waiting};
 pub(crate) struct NodeRequest {
     pub group: GroupIndex,
     pub count: u32,
+    /// A place in the templates' zones, if the request names one.
+    pub zone: Option<usize>,
     pub cause: GrowCause,
     pub why: String,
 }

@@ -215,6 +215,7 @@ impl Consolidator {
             Target::New { group, nodes } => Some(NodeRequest {
                 group,
                 count: nodes,
+                zone: None,
                 cause: GrowCause::Consolidation,
                 why: format!(
                     "{:.0}% cheaper than {}",

@@ -9,7 +9,6 @@ use super::{Candidate, DueNodes, Pass, causes::Due, draining, surge::Surge};
 use crate::{
     context::Context,
     member::{self, Phase},
-    plan::GrowCause,
     scale_down::{Scan, View, removal::Removals},
     state::{GroupIndex, GroupState, NodeRequest},
 };
@@ -25,7 +24,7 @@ pub(super) struct Attempts {
     since: Option<Time>,
 }
 
-/// A node that cannot wait has its own count. The others of a group share one.
+/// Each node has its own count. Those of a group that can wait also share one, which any drain resets.
 type Key = (GroupId, Option<Name>);
 
 struct Attempt {
@@ -37,6 +36,15 @@ struct Attempt {
 fn key(group: &GroupState<'_>, due: &Due<'_>) -> Key {
     let node = (!due.cause.is_voluntary()).then(|| due.managed.name().clone());
     (group.id.clone(), node)
+}
+
+/// The counts that bear on a node, each with the tries that it allows before a wait. Where the cloud
+/// picks the zone, a second is free. A node's own allows more, as others may have used what came for it.
+fn counts(group: &GroupState<'_>, due: &Due<'_>) -> impl Iterator<Item = (Key, u32)> + use<> {
+    let free = group.zone_counts.len().clamp(1, 2) as u32;
+    let own = (group.id.clone(), Some(due.managed.name().clone()));
+    let own = due.cause.is_voluntary().then_some((own, free + 2));
+    [(key(group, due), free)].into_iter().chain(own)
 }
 
 impl Attempts {
@@ -59,15 +67,14 @@ impl Attempts {
         }
     }
 
-    /// Until when no more are added. Where the cloud picks the zone, a second try is free.
+    /// Until when no more are added.
     fn held_until(&self, ctx: &Context<'_>, group: &GroupState<'_>, due: &Due<'_>) -> Option<Time> {
-        let attempt = self
-            .by_key
-            .get(&key(group, due))
-            .filter(|it| it.last < ctx.now)?;
-        let free = group.zone_counts.len().clamp(1, 2) as u32;
-        let wait = (ctx.settings.health).ever_longer(attempt.count.checked_sub(free)?);
-        Some(attempt.last + wait).filter(|until| !ctx.has_come(*until))
+        let ends = counts(group, due).filter_map(|(key, free)| {
+            let attempt = self.by_key.get(&key).filter(|it| it.last < ctx.now)?;
+            let wait = (ctx.settings.health).ever_longer(attempt.count.checked_sub(free)?);
+            Some(attempt.last + wait)
+        });
+        ends.max().filter(|until| !ctx.has_come(*until))
     }
 
     /// Whether an earlier scan added nodes to the group that may still be on their way.
@@ -82,16 +89,15 @@ impl Attempts {
 
     /// One scan counts once.
     fn note(&mut self, group: &GroupState<'_>, due: &Due<'_>, now: Time) {
-        let attempt = self
-            .by_key
-            .entry(key(group, due))
-            .or_insert_with(|| Attempt {
+        for (key, _) in counts(group, due) {
+            let attempt = self.by_key.entry(key).or_insert_with(|| Attempt {
                 count: 1,
                 last: now,
                 launch: group.launch.id.clone(),
             });
-        attempt.count += u32::from(attempt.last < now);
-        attempt.last = now;
+            attempt.count += u32::from(attempt.last < now);
+            attempt.last = now;
+        }
     }
 }
 
@@ -130,21 +136,19 @@ impl DueNodes {
             };
             let candidate = left.remove(next);
             let hold = self.plan(view, scan, &mut surge, candidate);
-            // A node whose pods fit no new node must not hold up the others.
-            if candidate.due.cause.is_voluntary() && !matches!(hold, ReplacementHold::Kept { .. }) {
+            // A node that new nodes do not help must not hold up the others.
+            let is_stuck = matches!(
+                hold,
+                ReplacementHold::Kept { .. } | ReplacementHold::DidNotHelp { .. }
+            );
+            if candidate.due.cause.is_voluntary() && !is_stuck {
                 pass.allowance.take(candidate.due.managed.group_index);
             }
             self.hold(&candidate.due, hold);
         }
         (left.iter()).for_each(|it| self.hold(&it.due, ReplacementHold::Queued));
         scan.sim.rollback(checkpoint);
-        let request = |(group, (count, cause))| NodeRequest {
-            group,
-            count,
-            cause: GrowCause::Replacement,
-            why: format!("a node {cause}"),
-        };
-        surge.added.into_iter().map(request).collect()
+        surge.into_requests()
     }
 
     fn plan<'a>(
@@ -226,14 +230,11 @@ impl DueNodes {
                     hindrance: Hindrance::AtMax { .. }
                 }
             );
-            let is_untouched = group.upcoming.is_empty() && surge.added.is_empty();
-            match writes.room(view.ctx, view.state, own) {
-                Ok(room) if is_at_max && is_untouched && room < group.zone_counts.len() as u32 => {
-                    surge.added.insert(own, (room, due.cause));
-                    Ok(own)
-                }
-                _ => Err(hold),
-            }
+            let room = writes.room(view.ctx, view.state, own).ok().filter(|room| {
+                is_at_max && group.upcoming.is_empty() && *room < group.zone_counts.len() as u32
+            });
+            let is_added = room.is_some_and(|room| surge.add_first(own, room, due.cause));
+            is_added.then_some(own).ok_or(hold)
         });
         match chosen {
             Ok(group) => {

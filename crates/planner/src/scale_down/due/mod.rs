@@ -34,7 +34,7 @@ use super::{
 };
 use crate::{
     member::{self, Phase},
-    state::{GroupIndex, NodeRequest},
+    state::NodeRequest,
 };
 
 /// From this many unhealthy nodes, and this share of all, the fault is more likely not their own.
@@ -76,18 +76,8 @@ struct Pass<'p, 'a> {
     due: &'p [Due<'a>],
     rolls: &'p [Roll],
     allowance: Allowance,
-}
-
-impl Pass<'_, '_> {
-    /// Whether a node in this zone could only make way for others, as all that are to go from a
-    /// group that the cloud keeps even are in other zones. It is kept empty, so that it can go again.
-    fn is_surplus(&self, group: GroupIndex, zone: Option<&Name>) -> bool {
-        let mut due = (self.due.iter().map(|it| (it.cause, &it.managed)))
-            .filter(|(_, it)| it.group_index == group && it.group.conditions.rebalances_zones)
-            .peekable();
-        due.peek().is_some()
-            && due.all(|(cause, it)| cause.is_voluntary() && it.instance.zone.as_ref() != zone)
-    }
+    /// For each group and zone, whether a node there is to be kept empty.
+    surplus: Vec<Vec<bool>>,
 }
 
 impl DueNodes {
@@ -173,11 +163,16 @@ impl DueNodes {
             due: &due,
             rolls: &rolls,
             allowance: allowance(view, &due, &rolls, removals),
+            surplus: (0..view.state.groups.len())
+                .map(|group| surge::surplus_zones(view, scan.sim, &due, group))
+                .collect(),
         };
         for managed in view.state.nodes.iter() {
+            let templates = &view.state.groups[managed.group_index].templates;
+            let zone = templates.zone_index(managed.instance.zone.as_ref());
             let is_surplus = member::is_empty(scan.sim, managed.id)
                 && managed.group.desired < managed.group.max
-                && pass.is_surplus(managed.group_index, managed.instance.zone.as_ref());
+                && zone.is_some_and(|zone| pass.surplus[managed.group_index][zone]);
             let is_failing = managed.node.taint(keys::UNHEALTHY_CONDITION).is_some()
                 || (self.nodes.get(managed.name())).is_some_and(|it| it.notice.is_some());
             if is_surplus || is_failing {

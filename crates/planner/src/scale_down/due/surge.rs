@@ -4,14 +4,17 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_model::{Hindrance, KeepReason, Pod, ReplacementCause, ReplacementHold};
+use plimsoll_model::{
+    Hindrance, Instance, KeepReason, Pod, ReplacementCause, ReplacementHold, ZoneChoice,
+};
 use plimsoll_simulator::Simulation;
 
 use super::{Pass, causes::Due};
 use crate::{
-    member::Phase,
+    member::{self, Phase},
+    plan::GrowCause,
     scale_down::{View, removal::Removals, simulate::Destinations},
-    state::{GroupIndex, GroupState, ManagedNode, Totals},
+    state::{GroupIndex, GroupState, ManagedNode, NodeRequest, Totals},
     writes::GroupWrites,
 };
 
@@ -24,7 +27,16 @@ pub(super) struct Surge<'a> {
     destinations: Destinations<'a>,
     groups: Vec<Sizes>,
     totals: Totals,
-    pub added: BTreeMap<GroupIndex, (u32, ReplacementCause)>,
+    added: BTreeMap<GroupIndex, Added>,
+}
+
+#[derive(Clone)]
+struct Added {
+    cause: ReplacementCause,
+    /// Of each node.
+    zones: Vec<usize>,
+    /// If one is named all are, as the cloud's choice for the others could leave the zones uneven.
+    names_zones: bool,
 }
 
 #[derive(Clone)]
@@ -64,6 +76,37 @@ pub(super) fn usable_units(view: View<'_, '_>, group: &GroupState<'_>, removals:
     usable.map(|member| member.instance.weight).sum()
 }
 
+/// For each zone of a group that the cloud keeps even, whether a node there could only make way for
+/// others: all that are to go are in other zones, and their pods would leave this one too far ahead.
+/// It is kept empty, so that it can go again.
+pub(super) fn surplus_zones(
+    view: View<'_, '_>,
+    sim: &Simulation<'_>,
+    due: &[Due<'_>],
+    index: GroupIndex,
+) -> Vec<bool> {
+    let group = &view.state.groups[index];
+    let zones = group.templates.zones.len();
+    let due = || due.iter().filter(|it| it.managed.group_index == index);
+    if !group.conditions.rebalances_zones || !due().all(|it| it.cause.is_voluntary()) {
+        return vec![false; zones];
+    }
+    let zone_of = |instance: &Instance| group.templates.zone_index(instance.zone.as_ref());
+    let (mut staying, mut going) = (vec![0usize; zones], vec![0; zones]);
+    let busy = (group.members.iter().filter(|it| it.phase != Phase::Leaving))
+        .filter(|it| it.node.is_some_and(|(id, _)| !member::is_empty(sim, id)));
+    (busy.filter_map(|it| zone_of(it.instance))).for_each(|zone| staying[zone] += 1);
+    for zone in due().filter_map(|it| zone_of(it.managed.instance)) {
+        staying[zone] = staying[zone].saturating_sub(1);
+        going[zone] += 1;
+    }
+    let losing = (0..zones).filter(|zone| going[*zone] > 0);
+    let (thinnest, moved) = (losing.map(|zone| staying[zone]).min(), due().count());
+    (0..zones)
+        .map(|zone| going[zone] == 0 && thinnest.is_some_and(|it| staying[zone] + moved > it + 1))
+        .collect()
+}
+
 impl<'a> Surge<'a> {
     /// `destinations` are the usable nodes that are to stay.
     pub fn new(
@@ -100,9 +143,7 @@ impl<'a> Surge<'a> {
                 units: usable_units(view, group, removals) + coming * group.templates.weight,
                 taken: vec![0; zone_counts.len()],
                 zone_counts,
-                is_surplus: (group.templates.zones.iter())
-                    .map(|zone| pass.is_surplus(index, zone.name.as_ref()))
-                    .collect(),
+                is_surplus: pass.surplus[index].clone(),
                 has_new_node: pass.rolls[index].has_new_node || coming > 0,
             });
         }
@@ -125,6 +166,33 @@ impl<'a> Surge<'a> {
         sizes.lag(group, managed)
     }
 
+    /// Adds nodes wherever the cloud puts them, unless any have been added. Returns whether it did.
+    pub fn add_first(&mut self, group: GroupIndex, count: u32, cause: ReplacementCause) -> bool {
+        let is_first = self.added.is_empty();
+        if is_first {
+            let added = Added {
+                cause,
+                zones: vec![0; count as usize],
+                names_zones: false,
+            };
+            self.added.insert(group, added);
+        }
+        is_first
+    }
+
+    pub fn into_requests(self) -> Vec<NodeRequest> {
+        let requests = |(group, added): (GroupIndex, Added)| {
+            added.zones.into_iter().map(move |zone| NodeRequest {
+                group,
+                count: 1,
+                zone: added.names_zones.then_some(zone),
+                cause: GrowCause::Replacement,
+                why: format!("a node {}", added.cause),
+            })
+        };
+        self.added.into_iter().flat_map(requests).collect()
+    }
+
     /// Moves the node's pods, to nodes added to `target` if need be. On failure nothing changes.
     pub fn make_room(
         &mut self,
@@ -136,6 +204,9 @@ impl<'a> Surge<'a> {
         let (checkpoint, mut next) = (sim.checkpoint(), self.clone());
         let zones = target.map_or(1, |it| self.groups[it].zone_counts.len().max(1)) as u32;
         let mut left = moving.len().clamp(1, MAX_NODES_FOR_ONE) as u32 + zones - 1;
+        let wanted = target
+            .filter(|it| *it == due.managed.group_index && writes.is_idle(*it))
+            .and_then(|_| zone_to_name(view, sim, due, moving));
         let hold = loop {
             let mut kept = None;
             if next.can_spare(view, due, moving) {
@@ -152,7 +223,7 @@ impl<'a> Surge<'a> {
                 let zone = due.managed.instance.zone.clone().unwrap_or_default();
                 break kept.unwrap_or(KeepReason::ZoneBalance { zone }).into();
             };
-            if let Err(hindrance) = next.add(view, sim, writes, target, due.cause) {
+            if let Err(hindrance) = next.add(view, sim, writes, (target, wanted), due.cause) {
                 break ReplacementHold::CannotGrow { hindrance };
             }
             left -= 1;
@@ -189,12 +260,16 @@ impl<'a> Surge<'a> {
         view: View<'_, 'a>,
         sim: &mut Simulation<'a>,
         writes: &GroupWrites,
-        index: GroupIndex,
+        (index, wanted): (GroupIndex, Option<usize>),
         cause: ReplacementCause,
     ) -> Result<(), Hindrance> {
         let (group, sizes) = (&view.state.groups[index], &mut self.groups[index]);
-        let (added, _) = self.added.entry(index).or_insert((0, cause));
-        if *added >= writes.room(view.ctx, view.state, index)? {
+        let added = self.added.entry(index).or_insert_with(|| Added {
+            cause,
+            zones: Vec::new(),
+            names_zones: false,
+        });
+        if added.zones.len() as u32 >= writes.room(view.ctx, view.state, index)? {
             return Err(Hindrance::AtMax { max: group.max });
         }
         let largest = &group.templates.largest;
@@ -202,18 +277,50 @@ impl<'a> Surge<'a> {
             return Err(Hindrance::ClusterLimit { limit });
         }
         let closed = || group.closed_zones.values().next().cloned();
-        let (node, zone) = (group.simulate_next_node(sim, &sizes.zone_counts))
-            .ok_or_else(|| closed().unwrap_or(Hindrance::NoTemplate))?;
+        let counts = &sizes.zone_counts;
+        let next =
+            (group.next_zone(counts)).ok_or_else(|| closed().unwrap_or(Hindrance::NoTemplate))?;
+        let keeps_even =
+            |zone: &usize| !group.conditions.rebalances_zones || counts[*zone] == counts[next];
+        let zone = wanted.filter(keeps_even).unwrap_or(next);
+        let node = group.simulate_in(sim, zone);
         if !sizes.is_surplus[zone] {
             self.destinations.offer(node);
         }
         self.totals.add(largest, 1);
-        *added += 1;
+        added.zones.push(zone);
+        added.names_zones |= wanted.is_some();
         sizes.units += group.templates.weight;
         sizes.zone_counts[zone] += 1;
         sizes.has_new_node = true;
         Ok(())
     }
+}
+
+/// The node's own zone, if a launch can be sent there and one of its pods minds where it lands.
+fn zone_to_name(
+    view: View<'_, '_>,
+    sim: &mut Simulation<'_>,
+    due: &Due<'_>,
+    moving: &[&Pod],
+) -> Option<usize> {
+    let group = &view.state.groups[due.managed.group_index];
+    let can_name = due.cause.is_voluntary()
+        && group.zone_choice == ZoneChoice::Named
+        && group.closed_zones.is_empty()
+        && !group.has_unlaunched();
+    let own = (group.templates).zone_index(due.managed.instance.zone.as_ref());
+    let own = own.filter(|_| can_name)?;
+    let checkpoint = sim.checkpoint();
+    let nodes: Vec<_> = (0..group.zone_counts.len())
+        .map(|zone| group.simulate_in(sim, zone))
+        .collect();
+    let minds = moving.iter().any(|pod| {
+        let class = sim.classify(pod);
+        sim.fits(class, nodes[own]) && !nodes.iter().all(|node| sim.fits(class, *node))
+    });
+    sim.rollback(checkpoint);
+    minds.then_some(own)
 }
 
 /// What the node adds to [`usable_units`].
