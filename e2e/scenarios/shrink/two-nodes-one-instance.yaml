@@ -69,3 +69,14 @@ variants:
       - fault: {hurtNodes: {group: general, count: 2, defect: {pressure: disk}}}
       - wait: 1h
     expect: {total: {removed: 0}}
+  original-is-terminated:
+    description: The copy is then the only Node to name that instance, while reads still list it.
+    aws: {groups: {general: {terminateHook: 10m, terminationPolicy: OldestInstance}}}
+    timeline:
+      - fault: {hurtNodes: {group: general, count: 1, defect: {providerId: duplicate}}}
+      - wait: 20m
+      - cloud: {setDesired: {group: general, by: -1}}
+      - wait: 2m
+      - delete: [Node/general-1]
+      - wait: 1h
+    expect: {nodes: {general-2: {present: true}}, total: {removed: 0}}

@@ -117,6 +117,8 @@ impl<'s, 'a> Search<'s, 'a> {
                 Ok(_) if !is_ours && !ctx.options.force_delete_unregistered => {
                     problem.get_or_insert_with(never_joined);
                 }
+                Ok(_) if (self.state.unmatched_nodes).awaits_leaving(group, (instance, origin)) => {
+                }
                 Ok(check) => candidates.push(Candidate {
                     instance,
                     requested: origin.requested,

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     context::{Context, Output},
+    member::Phase,
     memory::Memory,
 };
 
@@ -90,6 +91,12 @@ pub(super) fn review<'a>(
         }
     }
     for managed in managed.iter_mut() {
+        if managed.phase == Phase::Leaving
+            && managed.node.ready
+            && is_busy(managed.id, managed.node)
+        {
+            unmatched.push_leaving(managed.node);
+        }
         let earlier = (memory[&managed.group.id].origins.of(managed.instance))
             .and_then(|origin| origin.node.as_ref())
             .filter(|name| *name != managed.name())

@@ -13,7 +13,11 @@ const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";
 
 /// Nodes that no instance claims, or whose provider ID another Node has too.
 #[derive(Default)]
-pub(crate) struct UnmatchedNodes<'a>(Vec<Unmatched<'a>>);
+pub(crate) struct UnmatchedNodes<'a> {
+    nodes: Vec<Unmatched<'a>>,
+    /// Busy Nodes that name a terminating instance. One whose ID is a copy outlives that instance.
+    leaving: Vec<Unmatched<'a>>,
+}
 
 pub(super) struct Unmatched<'a> {
     pub node: &'a Node,
@@ -32,7 +36,25 @@ enum Likeness {
 
 impl<'a> UnmatchedNodes<'a> {
     pub(super) fn push(&mut self, unmatched: Unmatched<'a>) {
-        self.0.push(unmatched);
+        self.nodes.push(unmatched);
+    }
+
+    pub(super) fn push_leaving(&mut self, node: &'a Node) {
+        self.leaving.push(Unmatched {
+            node,
+            busy: true,
+            shares_id: false,
+        });
+    }
+
+    /// Whether to wait and see that a Node goes with the instance that it names, and is not this one's.
+    pub fn awaits_leaving(
+        &self,
+        group: &GroupState<'_>,
+        (instance, origin): (&Instance, &Origin),
+    ) -> bool {
+        (self.leaving.iter())
+            .any(|it| matches!(it.likeness(group, instance, origin), Likeness::Likely))
     }
 
     /// Fails if a pod might be running on the instance, or could be scheduled there at any moment.
@@ -45,7 +67,7 @@ impl<'a> UnmatchedNodes<'a> {
         orphans: &[&Pod],
     ) -> Result<FreshCheck, Problem> {
         let mut check = FreshCheck::default();
-        for unmatched @ Unmatched { node, busy, .. } in &self.0 {
+        for unmatched @ Unmatched { node, busy, .. } in &self.nodes {
             match unmatched.likeness(group, instance, origin) {
                 Likeness::None => {}
                 Likeness::Possible if !busy => check.idle_nodes.push(node.name.clone()),
