@@ -32,6 +32,8 @@ pub const DELETION_CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler
 pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
 pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
+pub const DISK_PRESSURE_TAINT: &str = "node.kubernetes.io/disk-pressure";
+pub const NETWORK_UNAVAILABLE_TAINT: &str = "node.kubernetes.io/network-unavailable";
 /// No real Node has this taint. It stands for a monitoring agent's condition that calls the node
 /// broken, as Kubernetes' own taints stand for its conditions, and it keeps no pod away.
 pub const UNHEALTHY_CONDITION: &str = "plimsoll.io/unhealthy-condition";

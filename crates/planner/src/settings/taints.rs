@@ -10,8 +10,8 @@ const STARTUP: [&str; 7] = [
     keys::UNREACHABLE_TAINT,
     "node.cloudprovider.kubernetes.io/shutdown",
     "node.cloudprovider.kubernetes.io/uninitialized",
-    "node.kubernetes.io/network-unavailable",
-    "node.kubernetes.io/disk-pressure",
+    keys::NETWORK_UNAVAILABLE_TAINT,
+    keys::DISK_PRESSURE_TAINT,
     "cni.istio.io/not-ready",
 ];
 const STARTUP_PREFIXES: [&str; 2] = [

@@ -85,8 +85,7 @@ pub(super) fn review<'a>(
                 shares_id,
             });
         }
-        let has_kubelet = node.ready || node.taint(keys::UNREACHABLE_TAINT).is_none();
-        if busy || has_kubelet {
+        if busy || has_kubelet(node) {
             twins.insert(holder_id, node);
         }
     }
@@ -112,6 +111,17 @@ pub(super) fn review<'a>(
             .extend(problem.map(|problem| (managed.group.id.clone(), problem)));
     }
     unmatched
+}
+
+/// A kubelet that still reports can be told from one that has gone by the taint that it earns.
+fn has_kubelet(node: &Node) -> bool {
+    let has = |key| node.taint(key).is_some();
+    let reported = [
+        keys::NOT_READY_TAINT,
+        keys::DISK_PRESSURE_TAINT,
+        keys::NETWORK_UNAVAILABLE_TAINT,
+    ];
+    node.ready || (reported.into_iter().any(has) && !has(keys::UNREACHABLE_TAINT))
 }
 
 /// The nodes that the scheduler has chosen for pods that wait for their volumes to be provisioned.
