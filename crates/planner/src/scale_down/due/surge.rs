@@ -87,8 +87,9 @@ pub(super) fn surplus_zones(
 ) -> Vec<bool> {
     let group = &view.state.groups[index];
     let zones = group.templates.zones.len();
-    let due = || due.iter().filter(|it| it.managed.group_index == index);
-    if !group.conditions.rebalances_zones || !due().all(|it| it.cause.is_voluntary()) {
+    let due: Vec<_> = (due.iter().filter(|it| it.managed.group_index == index)).collect();
+    let is_rolling = !due.is_empty() && due.iter().all(|it| it.cause.is_voluntary());
+    if !group.conditions.rebalances_zones || !is_rolling {
         return vec![false; zones];
     }
     let zone_of = |instance: &Instance| group.templates.zone_index(instance.zone.as_ref());
@@ -96,12 +97,12 @@ pub(super) fn surplus_zones(
     let busy = (group.members.iter().filter(|it| it.phase != Phase::Leaving))
         .filter(|it| it.node.is_some_and(|(id, _)| !member::is_empty(sim, id)));
     (busy.filter_map(|it| zone_of(it.instance))).for_each(|zone| staying[zone] += 1);
-    for zone in due().filter_map(|it| zone_of(it.managed.instance)) {
+    for zone in due.iter().filter_map(|it| zone_of(it.managed.instance)) {
         staying[zone] = staying[zone].saturating_sub(1);
         going[zone] += 1;
     }
     let losing = (0..zones).filter(|zone| going[*zone] > 0);
-    let (thinnest, moved) = (losing.map(|zone| staying[zone]).min(), due().count());
+    let (thinnest, moved) = (losing.map(|zone| staying[zone]).min(), due.len());
     (0..zones)
         .map(|zone| going[zone] == 0 && thinnest.is_some_and(|it| staying[zone] + moved > it + 1))
         .collect()
