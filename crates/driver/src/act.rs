@@ -16,9 +16,7 @@ pub(crate) async fn perform(ports: &Ports, action: &Action, check: Option<FreshC
     match action {
         Action::Grow(purchase) => written(ports.provider.grow(&purchase.growth).await),
         Action::Withdraw(withdrawal) => written(ports.provider.withdraw(withdrawal).await),
-        Action::Terminate(termination) => terminate(ports, termination, check)
-            .await
-            .unwrap_or_else(|stopped| stopped),
+        Action::Terminate(termination) => terminate(ports, termination, check).await,
         Action::EditNode { node, edits } => called(ports.api.edit_node(node, edits).await),
         Action::Evict {
             pod, uid, grace, ..
@@ -54,22 +52,31 @@ pub(crate) fn has_registered_since(action: &Action, ports: &Ports, cluster: &Clu
     })
 }
 
-/// Fails, having sent nothing, if a fresh read contradicts the decision or cannot be made.
-async fn terminate(
+async fn terminate(ports: &Ports, termination: &Termination, check: Option<FreshCheck>) -> Outcome {
+    let mut stopped = None;
+    let last_check = Box::pin(async {
+        stopped = confirm(ports, termination, check).await.err();
+        stopped.as_ref().map_or(Ok(()), |_| Err(WriteError::Stale))
+    });
+    let (group, instance) = (&termination.group, &termination.instance);
+    let result = (ports.provider)
+        .remove_checked(group, instance, termination.removal, last_check)
+        .await;
+    stopped.unwrap_or_else(|| written(result))
+}
+
+/// Fails if a fresh read contradicts the decision or cannot be made.
+async fn confirm(
     ports: &Ports,
     termination: &Termination,
     check: Option<FreshCheck>,
-) -> Result<Outcome, Outcome> {
-    let Termination {
-        group,
-        instance,
-        removal,
-        node,
-        abandoned,
-        ..
-    } = termination;
-    if let Some(node) = node {
-        confirm_idle(ports, node, abandoned).await?;
+) -> Result<(), Outcome> {
+    let groups = ports.provider.groups();
+    if (groups.iter()).any(|it| it.id == termination.group && termination.would_unbalance(it)) {
+        return Err(Outcome::WriteFailed(WriteError::Stale));
+    }
+    if let Some(node) = &termination.node {
+        confirm_idle(ports, node, &termination.abandoned).await?;
     }
     if let Some(check) = check {
         for node in &check.idle_nodes {
@@ -81,9 +88,7 @@ async fn terminate(
             return Err(Outcome::WriteFailed(WriteError::Stale));
         }
     }
-    Ok(written(
-        ports.provider.remove(group, instance, *removal).await,
-    ))
+    Ok(())
 }
 
 async fn confirm_idle(ports: &Ports, node: &Name, abandoned: &[Uid]) -> Result<(), Outcome> {

@@ -9,7 +9,7 @@ use plimsoll_model::{
     Conventions, Group, GroupDetails, GroupId, Growth, InstanceId, ObjectKey, Problem, Removal,
     Resized, Withdrawal, WriteError,
 };
-use plimsoll_provider::{Clock, Fence, ObserveError, Provider, Scope, async_trait};
+use plimsoll_provider::{Clock, Fence, LastCheck, ObserveError, Provider, Scope, async_trait};
 use tokio::time::Instant;
 
 use crate::{
@@ -196,7 +196,19 @@ impl Provider for AwsProvider {
         instance: &InstanceId,
         removal: Removal,
     ) -> Result<Resized, WriteError> {
-        self.writer(group).await?.remove(instance, removal).await
+        self.remove_checked(group, instance, removal, Box::pin(async { Ok(()) }))
+            .await
+    }
+
+    async fn remove_checked(
+        &self,
+        group: &GroupId,
+        instance: &InstanceId,
+        removal: Removal,
+        last_check: LastCheck<'_>,
+    ) -> Result<Resized, WriteError> {
+        let mut writer = self.writer(group).await?;
+        writer.remove(instance, removal, last_check).await
     }
 
     async fn withdraw(&self, withdrawal: &Withdrawal) -> Result<Resized, WriteError> {

@@ -9,6 +9,7 @@ pub mod launch;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    pin::Pin,
     sync::Arc,
 };
 
@@ -19,6 +20,9 @@ use plimsoll_model::{
     Conventions, Group, GroupDetails, GroupId, Growth, InstanceId, ObjectKey, Problem, Removal,
     Resized, Withdrawal, WriteError,
 };
+
+/// Reads the cluster afresh when it is awaited, and fails if an instance must not be terminated.
+pub type LastCheck<'a> = Pin<Box<dyn Future<Output = Result<(), WriteError>> + Send + 'a>>;
 
 /// Which groups to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,6 +78,19 @@ pub trait Provider: Send + Sync {
         instance: &InstanceId,
         removal: Removal,
     ) -> Result<Resized, WriteError>;
+
+    /// As [`Self::remove`], unless `last_check` fails. A backend that may wait before its write, for a
+    /// read or a rate limit, awaits the check after that.
+    async fn remove_checked(
+        &self,
+        group: &GroupId,
+        instance: &InstanceId,
+        removal: Removal,
+        last_check: LastCheck<'_>,
+    ) -> Result<Resized, WriteError> {
+        last_check.await?;
+        self.remove(group, instance, removal).await
+    }
 
     /// Takes back desired capacity that no instance fills, if that can cost no busy instance.
     #[doc(alias = "DecreaseTargetSize")]

@@ -13,7 +13,7 @@ use plimsoll_model::{
     Conventions, Group, GroupDetails, GroupId, Growth, Instance, InstanceId, InstanceState, Name,
     ObjectKey, Problem, Removal, Resized, WriteError, keys,
 };
-use plimsoll_provider::{ObserveError, Provider, Scope, async_trait};
+use plimsoll_provider::{LastCheck, ObserveError, Provider, Scope, async_trait};
 use plimsoll_provider_aws::AwsProvider;
 
 use crate::error::with_causes;
@@ -111,6 +111,18 @@ impl Provider for FakeView {
         removal: Removal,
     ) -> Result<Resized, WriteError> {
         self.configured.remove(group, instance, removal).await
+    }
+
+    async fn remove_checked(
+        &self,
+        group: &GroupId,
+        instance: &InstanceId,
+        removal: Removal,
+        last_check: LastCheck<'_>,
+    ) -> Result<Resized, WriteError> {
+        (self.configured)
+            .remove_checked(group, instance, removal, last_check)
+            .await
     }
 
     fn conventions(&self) -> Conventions {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_model::{Instance, Name};
+use plimsoll_model::{Group, Instance, Name};
 
 use super::GroupState;
 use crate::member::Phase;
@@ -24,17 +24,18 @@ struct Units {
 
 impl<'a> ZoneBalance<'a> {
     pub fn of(group: &GroupState<'a>) -> Self {
+        let mut balance = Self::as_read(group.group);
+        // A termination that the cloud has not taken yet may fail.
+        (group.members.iter())
+            .filter(|it| it.phase == Phase::Leaving && it.instance.state.is_active())
+            .for_each(|it| balance.take(it.instance));
+        balance
+    }
+
+    pub fn as_read(group: &'a Group) -> Self {
         let (mut zones, mut tolerance) = (BTreeMap::<_, Units>::new(), 1);
-        for member in group
-            .members
-            .iter()
-            .filter(|_| group.conditions.rebalances_zones)
-        {
-            let instance = member.instance;
-            if let Some(zone) = &instance.zone
-                && member.phase != Phase::Leaving
-                && instance.state.is_active()
-            {
+        for instance in group.active().filter(|_| group.conditions.rebalances_zones) {
+            if let Some(zone) = &instance.zone {
                 let units = zones.entry(zone).or_default();
                 units.present = units.present.saturating_add(instance.weight);
                 units.staying = units.present;

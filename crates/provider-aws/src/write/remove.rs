@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Removal, Resized, WriteError};
+use plimsoll_provider::LastCheck;
 
 use super::{Writer, has_overshot, level, surplus};
 use crate::{
@@ -32,6 +33,7 @@ impl Writer<'_> {
         &mut self,
         id: &InstanceId,
         removal: Removal,
+        last_check: LastCheck<'_>,
     ) -> Result<Resized, WriteError> {
         let group = self.read_for_removal().await?;
         let unchanged = Resized {
@@ -72,15 +74,18 @@ impl Writer<'_> {
                 "{id} is already being terminated, and reads have yet to show it"
             )));
         }
-        let to = match termination_mode {
-            TerminationMode::KeepSize => self.terminate(instance, group.desired, false).await?,
-            TerminationMode::Decrement => self.terminate(instance, group.desired, true).await?,
+        let (from, decrement) = match termination_mode {
+            TerminationMode::KeepSize => (group.desired, false),
+            TerminationMode::Decrement => (group.desired, true),
             TerminationMode::LevelAt(filled) => {
                 self.check_floor(filled)?;
                 self.set_desired(group.desired, filled).await?;
-                self.terminate(instance, filled, true).await?
+                (filled, true)
             }
         };
+        // While AWS throttles, the calls above can take long enough for a node to join and get a pod.
+        last_check.await?;
+        let to = self.terminate(instance, from, decrement).await?;
         Ok(Resized { to, ..unchanged })
     }
 
