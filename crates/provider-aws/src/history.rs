@@ -71,13 +71,14 @@ impl History {
                 .filter(move |it| wanted(it))
                 .map(|it| it.at)
         };
-        let mut signs: Vec<Time> = times(Activity::is_refresh).collect();
-        signs.sort();
-        for at in signs {
-            if (self.refreshed_at).is_none_or(|last| at.since(last) >= LAST_WARM_UP) {
-                self.refresh_began = Some(at);
+        let mut signs: Vec<_> = activities.iter().filter(|it| it.is_refresh()).collect();
+        // By its end, a termination that a lifecycle hook has held would seem to begin another refresh.
+        signs.sort_by_key(|sign| sign.began);
+        for sign in signs {
+            if (self.refreshed_at).is_none_or(|last| sign.began.since(last) >= LAST_WARM_UP) {
+                self.refresh_began = Some(sign.began);
             }
-            self.refreshed_at = self.refreshed_at.max(Some(at));
+            self.refreshed_at = self.refreshed_at.max(Some(sign.at));
         }
         self.launched_at =
             (self.launched_at).max(times(|it| it.is_launch() && it.succeeded()).max());
@@ -159,6 +160,7 @@ impl AwsProvider {
         let span = span.map(|time| skew.to_remote(time));
         let mut activities = self.api.activities(group, span, priority).await?;
         for activity in &mut activities {
+            activity.began = skew.to_local(activity.began);
             activity.at = skew.to_local(activity.at);
         }
         Ok(activities)

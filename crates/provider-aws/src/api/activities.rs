@@ -81,30 +81,26 @@ impl Api {
             |token| request.clone().set_next_token(token).send(),
             |page| {
                 let read: Vec<_> = page.activities().iter().filter_map(activity).collect();
-                let is_past_it = (read.last())
-                    .is_some_and(|(began, last)| *began < since && !last.is_in_progress());
-                (
-                    read.into_iter().map(|(_, activity)| activity).collect(),
-                    page.next_token.filter(|_| !is_past_it),
-                )
+                let is_past_it =
+                    (read.last()).is_some_and(|last| last.began < since && !last.is_in_progress());
+                (read, page.next_token.filter(|_| !is_past_it))
             },
         )
         .await
     }
 }
 
-/// With when it began.
-fn activity(activity: &sdk::Activity) -> Option<(Time, Activity)> {
+fn activity(activity: &sdk::Activity) -> Option<Activity> {
     let time = |time: Option<DateTime>| Some(Time::from_unix_millis(time?.to_millis().ok()?));
     let text = |text: Option<&str>| text.unwrap_or_default().to_owned();
     let at = time(activity.end_time.or(activity.start_time))?;
-    let record = Activity {
+    Some(Activity {
+        began: time(activity.start_time).unwrap_or(at),
         at,
         status: activity.status_code()?.as_str().into(),
         description: text(activity.description()),
         cause: text(activity.cause()),
         message: text(activity.status_message()),
         details: text(activity.details()),
-    };
-    Some((time(activity.start_time).unwrap_or(at), record))
+    })
 }

@@ -320,14 +320,11 @@ pub fn node_group(group: &Value) -> Option<(NodeGroupRef, NodeGroup)> {
 
 pub fn activity(activity: &Value) -> Option<Activity> {
     let field = |name: &str| text(&activity[name]).unwrap_or_default();
+    let time = |name: &str| serde_json::from_value(activity.get(name)?.clone()).ok();
+    let at = time("EndTime").or_else(|| time("StartTime"))?;
     Some(Activity {
-        at: serde_json::from_value(
-            activity
-                .get("EndTime")
-                .or(activity.get("StartTime"))?
-                .clone(),
-        )
-        .ok()?,
+        began: time("StartTime").unwrap_or(at),
+        at,
         status: field("StatusCode"),
         description: field("Description"),
         cause: field("Cause"),

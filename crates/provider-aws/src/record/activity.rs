@@ -4,6 +4,7 @@ use plimsoll_model::{FailureKind, LaunchFailure, Name, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Activity {
+    pub began: Time,
     /// When it ended or, until then, began.
     pub at: Time,
     pub status: String,
