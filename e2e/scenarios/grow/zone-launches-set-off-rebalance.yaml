@@ -77,3 +77,18 @@ variants:
       - wait: 3m
     expect:
       groups: {general: {endedByCloud: 0, scaleUps: ..3, bought: 45..47}}
+  reads-hide-a-launch:
+    description: Earlier demand seems unfilled, and has landed in a zone that is about to be named.
+    seed: 1
+    aws:
+      timing: {reaction: 2s, call: 800ms}
+      quirks: {randomZoneTies: true}
+      groups: {general: {instances: [{zone: eu-central-1a}, {zone: eu-central-1b}, {zone: eu-central-1c}]}}
+    objects: [{kind: Deployment, metadata: {name: db}, spec: {replicas: 3}}]
+    timeline:
+      - wait: 2m
+      - cloud: {laggingReads: {lag: 14s}}
+      - scale: {db: 4}
+      - wait: 10s
+      - scale: {web: 3}
+      - wait: 5m
