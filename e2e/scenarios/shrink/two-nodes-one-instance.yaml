@@ -80,3 +80,22 @@ variants:
       - delete: [Node/general-1]
       - wait: 1h
     expect: {nodes: {general-2: {present: true}}, total: {removed: 0}}
+  both-are-silent:
+    description: Either may be the instance's own, and come back without the taint of a removal.
+    timeline:
+      - scale: {db: 0}
+      - fault: {hurtNodes: {node: general-2, defect: twin}}
+      - wait: 2m
+      - fault: {hurtNodes: {node: general-2, defect: silent}}
+      - wait: 1h
+    expect: {nodes: {general-2: {present: true}}}
+  no-node-is-coming:
+    description: The instance that seems to have no Node is not waited for as if it were booting.
+    timeline:
+      - plimsoll: stop
+      - patch: {Node/general-2: {spec: {providerID: "aws:///eu-central-1a/i-08d59f0d600000001"}}}
+      - plimsoll: start
+      - wait: 10s
+      - scale: {db: 3}
+      - until: {pods: {db: {running: 3}}}
+        within: 2m

@@ -65,8 +65,12 @@ impl<'s, 'a> Search<'s, 'a> {
             due.is_some_and(|due| due <= self.ctx.now)
                 && candidates.iter().all(|it| it.instance.id != instance.id)
         };
-        let spared = group.active().filter(is_spared).map(|it| it.id.clone());
-        let spared: BTreeSet<_> = spared.collect();
+        let nodeless = (group.members.iter())
+            .filter(|it| matches!(it.phase, Phase::Booting | Phase::Unregistered))
+            .filter_map(|it| Some((it.instance, memory.origins.of(it.instance)?)));
+        let hosts = self.state.unmatched_nodes.hosts_of_copies(group, nodeless);
+        let spared = group.active().filter(is_spared).chain(hosts);
+        let spared: BTreeSet<_> = spared.map(|it| it.id.clone()).collect();
         if spared != memory.registrations.spared {
             // Pods may have been counting on a replacement.
             self.ctx.wake_at(self.ctx.now + Duration::from_secs(1));

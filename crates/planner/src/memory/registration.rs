@@ -27,7 +27,7 @@ const BOOT_LEEWAY: Duration = Duration::from_mins(2);
 pub(crate) struct Registrations {
     /// Since when each instance without a node has been seen so.
     pub(super) unregistered: BTreeMap<InstanceId, Time>,
-    /// Those that are overdue and may not be terminated, as of the last decision.
+    /// Those that will bring no node and may not be terminated, as of the last decision.
     pub spared: BTreeSet<InstanceId>,
     pub(super) failing: Option<Failing>,
     /// When this leader took over from one that stored its times.

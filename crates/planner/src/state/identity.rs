@@ -85,7 +85,8 @@ pub(super) fn review<'a>(
                 shares_id,
             });
         }
-        if busy || has_kubelet(node) {
+        // Of two that are both silent, either may come back.
+        if busy || has_kubelet(node) || !has_kubelet(holder) {
             twins.insert(holder_id, node);
         }
     }

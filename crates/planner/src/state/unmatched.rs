@@ -3,6 +3,8 @@
 //! Only the provider ID ties a Node to its instance. Where that is missing, wrong or shared,
 //! terminating the "unregistered" instance would end the Node's pods.
 
+use std::collections::BTreeSet;
+
 use plimsoll_model::{Instance, Name, Node, Pod, PodRole, Problem, ProviderId, Severity, keys};
 
 use super::GroupState;
@@ -55,6 +57,25 @@ impl<'a> UnmatchedNodes<'a> {
     ) -> bool {
         (self.leaving.iter())
             .any(|it| matches!(it.likeness(group, instance, origin), Likeness::Likely))
+    }
+
+    /// Those of these instances that are likely to be running a Node that has another's provider ID,
+    /// and so will bring no other. No more than one for each such Node.
+    pub fn hosts_of_copies<'i>(
+        &self,
+        group: &GroupState<'_>,
+        instances: impl Iterator<Item = (&'i Instance, &'i Origin)>,
+    ) -> impl Iterator<Item = &'i Instance> {
+        let sharing = || (self.nodes.iter()).filter(|it| it.shares_id && it.node.ready);
+        let ids: BTreeSet<_> = sharing().map(|it| &it.node.provider_id).collect();
+        let is_host = move |(instance, origin): &(&Instance, &Origin)| {
+            origin.launched_after.is_none()
+                && !origin.requested
+                && sharing()
+                    .any(|it| matches!(it.likeness(group, instance, origin), Likeness::Likely))
+        };
+        (instances.filter(is_host).map(|(instance, _)| instance))
+            .take(sharing().count() - ids.len())
     }
 
     /// Fails if a pod might be running on the instance, or could be scheduled there at any moment.
