@@ -15,7 +15,7 @@ pub(super) fn problems(view: View<'_, '_>, scan: &Scan<'_, '_>) -> Vec<(GroupId,
             && member::is_empty(scan.sim, managed.id)
         {
             let templates = &view.state.groups[managed.group_index].templates;
-            let price = templates.price_of(managed.instance.machine_type.as_ref());
+            let price = templates.price_of(managed.instance.machine_type.as_ref(), managed.node);
             let millionths = price.map(|price| price.0 as f64);
             prices
                 .entry(&managed.group.id)

@@ -20,10 +20,10 @@ use super::{
 };
 use crate::{
     context::Output,
-    member::{self, Phase},
+    member,
     memory::{Certainty, Memory},
     settings::Limits,
-    state::{GroupIndex, GroupState},
+    state::GroupIndex,
     writes::GroupWrites,
 };
 
@@ -247,7 +247,7 @@ impl<'e, 'a> Expansion<'e, 'a> {
             .map(|index| trial.left[*index]);
         let rank = Rank {
             failed: failed.filter(|failed| *failed >= waiting_since),
-            mostly_dead: is_mostly_dead(group),
+            mostly_dead: group.is_mostly_dead(),
             stranded: stranded.sum(),
             means,
         };
@@ -335,16 +335,6 @@ impl<'e, 'a> Expansion<'e, 'a> {
     }
 }
 
-/// Whatever has silenced its nodes, such as an outage of its zone, may meet the next one too.
-fn is_mostly_dead(group: &GroupState<'_>) -> bool {
-    let count = |phase| {
-        (group.members.iter())
-            .filter(|member| member.phase == phase)
-            .count()
-    };
-    count(Phase::Unready) > count(Phase::Ready)
-}
-
 fn waiting_since(view: View<'_, '_>, assignments: &[Assignment]) -> Option<Time> {
     (assignments.iter())
         .map(|assignment| view.pod_groups[assignment.pod_group].since())
@@ -398,7 +388,7 @@ impl ExpansionOption {
             .filter(|&index| {
                 index != self.group
                     && groups[index].last_failed < waiting_since
-                    && (self.rank.mostly_dead || !is_mostly_dead(&groups[index]))
+                    && (self.rank.mostly_dead || !groups[index].is_mostly_dead())
                     && takes_them(index)
             })
             .filter(|&index| comparison.holds(&groups[self.group], &groups[index]))

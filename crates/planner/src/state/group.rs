@@ -66,6 +66,12 @@ impl GroupState<'_> {
             .saturating_sub(self.min)
     }
 
+    /// Whatever has silenced its nodes, such as an outage of its zone, may meet the next one too.
+    pub fn is_mostly_dead(&self) -> bool {
+        let count = |phase| self.members.iter().filter(|it| it.phase == phase).count();
+        count(Phase::Unready) > count(Phase::Ready)
+    }
+
     /// What an instance without a node adds to the size of the cluster.
     pub fn capacity_of(&self, instance: &Instance) -> &Resources {
         let expected = (self.templates).expected(

@@ -116,8 +116,12 @@ impl GroupTemplates {
         )
     }
 
-    pub fn price_of(&self, machine_type: Option<&Name>) -> Option<Price> {
-        self.machine_index(machine_type)
-            .map_or(self.price, |machine| self.machines[machine].price)
+    /// A node of a type that the group no longer launches costs less than the next if it is smaller.
+    pub fn price_of(&self, machine_type: Option<&Name>, node: &Node) -> Option<Price> {
+        if let Some(machine) = self.machine_index(machine_type) {
+            return self.machines[machine].price;
+        }
+        let share = node.capacity.cpu().share_of(self.size.cpu()).min(1.0);
+        (self.price).map(|Price(price)| Price((price as f64 * share) as u64))
     }
 }

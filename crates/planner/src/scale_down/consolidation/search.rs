@@ -181,7 +181,7 @@ impl<'m, 'a> Search<'m, 'a> {
         for (index, group) in view.state.groups.iter().enumerate() {
             let quiet =
                 writes.is_idle(index) && group.upcoming.is_empty() && !group.conditions.replacing;
-            if !quiet || group.templates.price.is_none() {
+            if !quiet || group.is_mostly_dead() || group.templates.price.is_none() {
                 continue;
             }
             // An idle node of the group is tried instead of buying its twin.
@@ -299,7 +299,7 @@ fn price(view: View<'_, '_>, managed: &ManagedNode<'_>) -> Option<Price> {
     }
     view.state.groups[managed.group_index]
         .templates
-        .price_of(managed.instance.machine_type.as_ref())
+        .price_of(managed.instance.machine_type.as_ref(), managed.node)
 }
 
 /// Makes the target a destination for pods, and returns its group.
