@@ -113,3 +113,11 @@ variants:
     flags: ["--headroom=nodes=1,group=general", "--headroom=pods=2,cpu=700m"]
     timeline: [{wait: 1h}]
     expect: {groups: {general: {nodes: 1, bought: 1}}}
+  spare-that-must-stay:
+    description: A node that has to stay anyway serves as the spare, so that the other can go.
+    flags: ["--headroom=nodes=1,group=general"]
+    aws: {groups: {general: {desired: 2}}}
+    timeline:
+      - patch: {Node/general-1: {metadata: {annotations: {cluster-autoscaler.kubernetes.io/scale-down-disabled: "true"}}}}
+      - wait: 30m
+    expect: {groups: {general: {nodes: 1}}, nodes: {general-1: {present: true}}}

@@ -1,7 +1,8 @@
 //! Room that is kept free without placeholder pods.
 
 use plimsoll_model::{
-    Hindrance, Name, ObjectKey, Placement, Pod, PodRole, PodSpec, Requirement, Time, Toleration,
+    Hindrance, Name, Node, ObjectKey, Placement, Pod, PodRole, PodSpec, Requirement, SafeToEvict,
+    Time, Toleration,
 };
 use plimsoll_simulator::{NodeId, Simulation};
 
@@ -71,11 +72,12 @@ pub(crate) fn keep_spare_nodes(
         let group = &state.groups[index];
         let mut ready: Vec<_> =
             (group.members.iter().filter(|it| it.phase == Phase::Ready)).collect();
-        // An empty node in a thin zone may have to stay anyway.
-        ready.sort_by_key(|member| {
+        // Those that have to stay anyway come first, and then those in thin zones, which may have to.
+        ready.sort_by_cached_key(|member| {
             let zone = group.templates.zone_index(member.instance.zone.as_ref());
-            zone.filter(|_| group.conditions.rebalances_zones)
-                .map(|zone| group.zone_counts[zone])
+            let zone = zone.filter(|_| group.conditions.rebalances_zones);
+            let stays = (member.node).is_some_and(|(id, node)| is_annotated(sim, id, node));
+            (!stays, zone.map(|zone| group.zone_counts[zone]))
         });
         let real = (ready.into_iter())
             .filter_map(|member| member.node)
@@ -106,6 +108,14 @@ pub(crate) fn keep_spare_nodes(
         }
         up.spare_nodes.extend(spares);
     }
+}
+
+/// Whether an annotation on it, or on one of its pods, keeps the node.
+fn is_annotated(sim: &Simulation<'_>, id: NodeId, node: &Node) -> bool {
+    let must_stay = |pod: &&Pod| {
+        pod.policy.role == PodRole::Workload && pod.policy.safe_to_evict == Some(SafeToEvict::No)
+    };
+    node.scale_down_disabled || sim.pods_on(id).iter().any(must_stay)
 }
 
 /// Expendable pods do not count: they take any spare at once, and give way to any other pod.
