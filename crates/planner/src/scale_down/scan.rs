@@ -13,7 +13,7 @@ use super::{
     zone_cost,
 };
 use crate::{
-    context::{Context, OVERTIME},
+    context::OVERTIME,
     member::{self, Phase},
     state::{ManagedNode, NodeRequest},
 };
@@ -53,7 +53,7 @@ impl ScaleDown {
             &mut self.backlog,
             &mut scan.reasons,
         );
-        self.stop_timers(ctx, scan);
+        self.stop_timers(view, scan);
         let mut waiting = Vec::new();
         for candidate in unneeded {
             if let Err(reason) = self.remove_if_due(view, scan, &pauses, &candidate) {
@@ -114,9 +114,15 @@ impl ScaleDown {
     }
 
     /// Stops the timers of the nodes that have been given a reason to stay.
-    fn stop_timers(&mut self, ctx: &Context<'_>, scan: &mut Scan<'_, '_>) {
+    fn stop_timers(&mut self, view: View<'_, '_>, scan: &mut Scan<'_, '_>) {
+        let ctx = view.ctx;
         for (node, reason) in &scan.reasons {
             match reason {
+                // It serves no pod. It stays only until its group's launches have landed.
+                KeepReason::Awaited
+                    if (view.state.nodes.get(node))
+                        .is_some_and(|it| it.is_unready() && !view.up.awaited.contains(&it.id)) => {
+                }
                 // Each drain empties budgets for a while, and that must not send its neighbours back to the start.
                 KeepReason::Blocked {
                     by: Blocker::Budget { .. } | Blocker::SoleReplica,
