@@ -47,6 +47,8 @@ pub(super) struct Ledger {
     pub launch_failed: Option<Time>,
     /// When it was last given a reason to launch.
     pub demanded: Time,
+    /// Desired capacity before it was last raised.
+    raised_from: u32,
     pub purchased: Option<Time>,
     pub was_read: bool,
     unread: Vec<String>,
@@ -185,7 +187,7 @@ impl Context<'_> {
                 by,
             } if to > from => {
                 let ledger = self.ledgers.entry(group.clone()).or_default();
-                ledger.demanded = now;
+                (ledger.demanded, ledger.raised_from) = (now, *from);
                 if by.is_client() {
                     ledger.purchased = Some(now);
                     ledger.orders.push_back((now, to - from));
@@ -194,14 +196,15 @@ impl Context<'_> {
                     ledger.rollout = Some(now);
                 }
             }
-            // Another hand raised it as far just before, and no read or reply could have shown that.
+            // Another hand raised it as far or further just before, which no read or reply could show.
             Fact::DesiredWritten {
                 group,
-                from,
                 to,
-                by,
-            } if to == from && by.is_client() => {
-                let raised = (self.ledgers.get_mut(group)).filter(|it| it.demanded == now);
+                by: Writer::ClientSet,
+                ..
+            } => {
+                let raised = (self.ledgers.get_mut(group))
+                    .filter(|it| it.demanded == now && it.raised_from < *to);
                 if let Some(ledger) = raised {
                     ledger.purchased = Some(now);
                 }
