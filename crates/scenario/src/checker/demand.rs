@@ -80,7 +80,8 @@ impl<'c> Demand<'c> {
             let pod = Pod::new(ObjectKey::new("", "headroom"), spec);
             let mut missing = *count;
             // Several reservations compete for the same room, in an order that is Plimsoll's to choose.
-            if self.is_settled && reservations.len() == 1 {
+            let mut booked = requests::awaited(context).chain(requests::buffered(context));
+            if self.is_settled && reservations.len() == 1 && booked.next().is_none() {
                 let mut simulation = FitSimulation::new(context);
                 let class = simulation.0.classify(&pod);
                 for id in simulation.0.node_ids() {
