@@ -172,7 +172,8 @@ fn flags(draft: &Draft, rng: &mut Rng) -> Vec<String> {
     ]);
     flags.push(format!("--expander={expander}"));
     // Long enough for the cluster to fall quiet between two rolls.
-    let max_age = format!("--max-node-age={}", draft.time(3 * QUIET));
+    let max_age = QUIET * if draft.slow_drains { 12 } else { 3 };
+    let max_age = format!("--max-node-age={}", draft.time(max_age));
     let optional = [
         (25, "--consolidate"),
         (25, "--balance-similar-node-groups"),
