@@ -1,0 +1,27 @@
+version: 1
+name: successor-held-by-spread
+description: >
+  A released pod still counts towards its zone, so its successor can have no place until it has gone. The
+  one free place is then spoken for, and no sibling is drained meanwhile.
+flags: [--surge-before-eviction, --scale-down-unneeded-time=1m, --max-drain-parallelism=3]
+aws:
+  groups:
+    left: {desired: 1, min: 1, max: 1, zones: [eu-central-1a]}
+    right: {desired: 3, max: 3, zones: [eu-central-1b]}
+objects:
+  - kind: Deployment
+    metadata: {name: web}
+    spec:
+      replicas: 3
+      template:
+        spec:
+          containers: [{resources: {requests: {cpu: 800m}}}]
+          topologySpreadConstraints:
+            - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
+  - kind: Deployment
+    metadata: {name: base}
+    spec: {replicas: 2, template: {spec: {containers: [{resources: {requests: {cpu: 1100m}}}]}}}
+placement: {web: {left-1: 1, right-1: 1, right-2: 1}, base: {left-1: 1, right-3: 1}}
+timeline:
+  - hold: {pods: {web: {pending: ..1}}}
+    for: 30m
