@@ -79,14 +79,20 @@ pub(super) fn record(
             );
         }
         let from = after_newest(group, view.ctx.now);
-        for assignment in assigned_to(writes.added_nodes(index).collect()) {
-            let (feasibility, pods) = (feasibility.get(index), assignment.pod_group);
+        let added = || assigned_to(writes.added_nodes(index).collect());
+        let certainty = |pods| feasibility.get(index)?.certainty(pods);
+        let is_guess = |pods| {
+            let trial = feasibility.get(index).and_then(|it| it.trial(pods));
+            trial.is_some_and(|trial| trial.guess)
+        };
+        let has_guess = added().any(|it| is_guess(it.pod_group));
+        for assignment in added() {
+            let pods = assignment.pod_group;
             let bought = Bought {
                 pods: assignment.count,
-                certainty: (feasibility.and_then(|feasibility| feasibility.certainty(pods)))
-                    .unwrap_or(Certainty::Sure),
-                guess: (feasibility.and_then(|feasibility| feasibility.trial(pods)))
-                    .is_some_and(|trial| trial.guess),
+                certainty: certainty(pods).unwrap_or(Certainty::Sure),
+                // Pods that may not have a node of their own share the guess of those that they go with.
+                guess: is_guess(pods) || has_guess && certainty(pods).is_none(),
                 from,
             };
             nominations.make(class(pods), bought);
