@@ -99,3 +99,15 @@ variants:
       - scale: {db: 3}
       - until: {pods: {db: {running: 3}}}
         within: 2m
+  restart-while-others-boot:
+    description: To a new leader that instance is overdue, which says nothing of those that are booting.
+    aws: {groups: {other: {desired: 0, launchTemplate: {instanceType: m5.4xlarge}}}}
+    flags: [--expander=least-waste]
+    timeline:
+      - fault: {hurtNodes: {group: general, count: 1, defect: {providerId: duplicate}}}
+      - wait: 20m
+      - scale: {db: 4}
+      - wait: 10s
+      - plimsoll: restart
+      - wait: 5m
+    expect: {pods: {db: {running: 4}}, total: {scaleUps: 1}}

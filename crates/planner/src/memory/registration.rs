@@ -371,6 +371,10 @@ impl GroupMemory {
             .filter(|member| !self.registrations.failed_apart(group, member.instance))
             .filter_map(booting)
             .filter(|since| now >= *since + patience)
+            // One that was overdue at the last scale-up had been judged by then, perhaps by another leader.
+            .filter(|since| {
+                !self.registrations.is_trusted() || Some(*since + patience) > self.last_scale_up
+            })
             .collect();
 
         if (self.registrations.failing)
