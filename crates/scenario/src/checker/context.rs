@@ -14,6 +14,7 @@ use super::{
     faults::Faults,
     groups::Groups,
     instances::{Ledger, Life},
+    requests,
 };
 use crate::{
     Availability, Scenario, Step,
@@ -352,6 +353,10 @@ impl<'c> Context<'c> {
     }
 
     fn note_change(&mut self, change: &Change) {
+        if let Change::Delete(Kind::ProvisioningRequest, key) = change {
+            let pods = requests::unmet_of(key, self).map(|pod| (self.now, pod.clone()));
+            self.relieved.extend(pods.collect::<Vec<_>>());
+        }
         let settled = match change {
             Change::Upsert(_, key, Object::Pod(pod) | Object::DetailedPod(pod, _)) => {
                 (pod.node().is_some() || pod.deleted.is_some()).then_some(key)

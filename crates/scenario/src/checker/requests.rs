@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, iter::repeat_n, time::Duration};
 use plimsoll_cluster::{Change, Object};
 use plimsoll_model::{
     ConditionKind::{Accepted, Failed, Provisioned},
-    Pod, ProvisioningRequest, Uid,
+    ObjectKey, Pod, ProvisioningRequest, Uid,
 };
 
 use super::{Context, Findings, Invariant, Promise, ROUND, STRIKES, fit::FitSimulation};
@@ -103,13 +103,26 @@ pub(super) fn unmet<'c>(
     delay: Duration,
 ) -> impl Iterator<Item = &'c Pod> {
     (context.scene.details().provisioning_requests.values())
-        .filter(|it| is_for_nodes(it, context))
-        .filter(move |it| {
-            it.true_since(Provisioned)
-                .or(it.true_since(Failed))
-                .is_none_or(|at| context.since(at) <= delay)
-        })
+        .filter(move |it| is_unmet(it, context, delay))
         .flat_map(|it| pods_of(it, context))
+}
+
+/// Those of one request, as of now.
+pub(super) fn unmet_of<'c>(
+    key: &ObjectKey,
+    context: &'c Context<'_>,
+) -> impl Iterator<Item = &'c Pod> {
+    let request = context.scene.details().provisioning_requests.get(key);
+    (request.filter(|it| is_unmet(it, context, Duration::ZERO)))
+        .into_iter()
+        .flat_map(|it| pods_of(it, context))
+}
+
+fn is_unmet(request: &ProvisioningRequest, context: &Context<'_>, delay: Duration) -> bool {
+    let answered = request
+        .true_since(Provisioned)
+        .or(request.true_since(Failed));
+    is_for_nodes(request, context) && answered.is_none_or(|at| context.since(at) <= delay)
 }
 
 /// The pods that may keep an empty node: those of a request that is booked, or whose nodes are said
