@@ -29,8 +29,6 @@ pub struct Draft {
     pub lasting: Vec<Value>,
     /// Launches may fail for good. Each backoff then ends in another try, so it never falls quiet.
     pub retries_for_ever: bool,
-    /// A drain takes many minutes.
-    pub slow_drains: bool,
 }
 
 impl Draft {

@@ -55,6 +55,9 @@ const CALM: u32 = 20 * 60;
 /// In seconds: for how long Plimsoll must have done nothing for a run to have settled.
 const QUIET: u32 = 15 * 60;
 
+/// In seconds. At the first, a dozen nodes of different ages leave no quiet between their replacements.
+const MAX_AGES: [u32; 2] = [3 * QUIET, 12 * QUIET];
+
 /// One seed in so many is of a batch cluster, with one of those situations alone.
 const BATCH_EVERY: u64 = 25;
 
@@ -87,8 +90,11 @@ pub fn scenario(seed: u64) -> Scenario {
     let mut timeline = upheaval::opening(&draft, rng);
     timeline.append(&mut draft.opening);
     timeline.extend(draft::interleave(stories, rng));
-    timeline.extend(calm(&draft));
-    let mut flags = flags(&draft, rng);
+    let max_age = MAX_AGES[seed as usize % MAX_AGES.len()];
+    let mut flags = flags(&draft, max_age, rng);
+    let keeps_rolling =
+        max_age == MAX_AGES[0] && flags.iter().any(|it| it.starts_with("--max-node-age"));
+    timeline.extend(calm(&draft, keeps_rolling));
     match rng.u32(0..100) {
         0..4 => flags.push("--headroom=pods=2,cpu=500m,memory=256Mi".into()),
         4..7 => flags.push(format!("--headroom=nodes=1,group={}", draft.groups[0].name)),
@@ -157,7 +163,7 @@ fn account(groups: &[Group], rng: &mut Rng) -> Value {
     aws
 }
 
-fn flags(draft: &Draft, rng: &mut Rng) -> Vec<String> {
+fn flags(draft: &Draft, max_age: u32, rng: &mut Rng) -> Vec<String> {
     let timers = TIMERS.iter().filter(|_| !draft.default_timers);
     let mut flags: Vec<_> = timers.map(|flag| flag.to_string()).collect();
     let expander = rng.pick(&[
@@ -171,8 +177,6 @@ fn flags(draft: &Draft, rng: &mut Rng) -> Vec<String> {
         "priority,least-waste",
     ]);
     flags.push(format!("--expander={expander}"));
-    // Long enough for the cluster to fall quiet between two rolls.
-    let max_age = QUIET * if draft.slow_drains { 12 } else { 3 };
     let max_age = format!("--max-node-age={}", draft.time(max_age));
     let optional = [
         (25, "--consolidate"),
@@ -206,11 +210,13 @@ fn flags(draft: &Draft, rng: &mut Rng) -> Vec<String> {
     flags
 }
 
-fn calm(draft: &Draft) -> Vec<Value> {
+fn calm(draft: &Draft, keeps_rolling: bool) -> Vec<Value> {
     let mut steps = vec![json!({"cloud": {"recover": {}}})];
     steps.extend(draft.lasting.iter().cloned());
     steps.push(draft.wait(CALM));
-    if !draft.retries_for_ever {
+    if keeps_rolling {
+        steps.push(draft.wait(MAX_AGES[0] + QUIET));
+    } else if !draft.retries_for_ever {
         let (quiet, within) = (draft.time(QUIET), draft.time(4 * 3600));
         steps.push(json!({"until": {"quietFor": quiet}, "within": within}));
     }

@@ -178,7 +178,6 @@ fn never_bound(draft: &mut Draft, rng: &mut Rng) -> Vec<Turn> {
 
 fn slow_victim(draft: &mut Draft, rng: &mut Rng) -> Vec<Turn> {
     let seconds = rng.pick(&[20, 300, 1200]);
-    draft.slow_drains = seconds > 60;
     let worker = full_pool(draft, "worker", rng.u32(1..=2), rng);
     annotate(worker, "shutdown-time", &format!("{seconds}s"));
     let pod = &mut worker["spec"]["template"]["spec"];
