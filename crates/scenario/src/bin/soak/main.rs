@@ -38,6 +38,9 @@ struct Args {
     /// Where failing scenarios are saved
     #[arg(long, default_value = "target/soak")]
     out: PathBuf,
+    /// Pass over the seeds whose situations and flags have none of these texts
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
     /// Print the timeline of every run
     #[arg(long)]
     timelines: bool,
@@ -119,7 +122,7 @@ fn work(args: &Args, given: &[Scenario], tally: &Tally) {
         } else {
             given.to_vec()
         };
-        for mut scenario in scenarios {
+        for mut scenario in scenarios.into_iter().filter(|it| is_wanted(it, &args.only)) {
             scenario.seed = seed;
             tally.runs.fetch_add(1, Relaxed);
             if let Err(why) = play(&scenario, args, tally) {
@@ -138,6 +141,11 @@ fn work(args: &Args, given: &[Scenario], tally: &Tally) {
             );
         }
     }
+}
+
+fn is_wanted(scenario: &Scenario, only: &[String]) -> bool {
+    let mut texts = scenario.flags.iter().chain([&scenario.description]);
+    only.is_empty() || texts.any(|text| only.iter().any(|it| text.contains(it)))
 }
 
 fn play(scenario: &Scenario, args: &Args, tally: &Tally) -> Result<(), String> {
@@ -176,6 +184,17 @@ fn save(scenario: &Scenario, args: &Args) -> Result<String, Box<dyn Error>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn seeds_can_be_picked_by_situation_or_flag() {
+        let mut scenario = generate::scenario(0);
+        scenario.description = "dead-zone slow-victim".into();
+        scenario.flags = vec!["--max-node-age=1h".into()];
+        let is_picked = |text: &str| is_wanted(&scenario, &["nothing".into(), text.into()]);
+        assert!(is_picked("slow-victim") && is_picked("max-node-age"));
+        assert!(!is_picked("dead-nodes"));
+        assert!(is_wanted(&scenario, &[]));
+    }
 
     #[test]
     fn a_large_run_fails_if_too_much_is_excused() {
