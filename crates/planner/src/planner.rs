@@ -108,6 +108,7 @@ impl Planner {
         let (state, mut sim) =
             state::build(ctx, survey, inputs.groups, pods, memory, templates, out);
         let (state, sim) = (&state, &mut sim);
+        self.scale_down.show_sent_taints(sim);
         out.notices.extend(turned_unhealthy(&self.report, state));
         let mut writes = GroupWrites::new(state, memory);
 

@@ -21,7 +21,7 @@ mod zone_cost;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use plimsoll_model::{GroupId, KeepReason, Name, Pod, PodRole, Problem, Time};
+use plimsoll_model::{Effect, GroupId, KeepReason, Name, Pod, PodRole, Problem, Taint, Time, keys};
 use plimsoll_simulator::Simulation;
 
 use self::{
@@ -80,6 +80,23 @@ impl Scan<'_, '_> {
 impl ScaleDown {
     pub fn is_removing(&self, node: &Name) -> bool {
         self.removals.contains(node)
+    }
+
+    /// Closes the nodes whose removal has begun, though the watch has yet to show their taints.
+    pub fn show_sent_taints(&self, sim: &mut Simulation<'_>) {
+        let key = keys::TO_BE_DELETED_TAINT;
+        for node in self
+            .removals
+            .nodes()
+            .filter(|it| self.removals.is_active(it))
+        {
+            if let Some(id) = sim
+                .node_id(node)
+                .filter(|id| sim.node(*id).taint(key).is_none())
+            {
+                sim.taint_node(id, Taint::new(key, "", Effect::NoSchedule));
+            }
+        }
     }
 
     /// The pods that wait for a new node to move to. That is not usable until it has what they ask for.
