@@ -11,7 +11,9 @@ use plimsoll_simulator::{NodeId, Simulation};
 
 use super::{View, assignments::Progress, pod_groups::PodGroupIndex, stopping, unbound};
 use crate::{
+    member,
     memory::{Certainty, Memory},
+    plan::GrowCause,
     state::GroupIndex,
     writes::GroupWrites,
 };
@@ -75,6 +77,9 @@ pub(super) fn assign(
     for &index in &all {
         let nodes = if pod_groups[index].is_refused_by_scheduler() {
             &new
+        } else if pod_groups[index].cause == GrowCause::Headroom {
+            // On an empty node it could be in the way of the large pod that the node was added for.
+            &busy_first(sim, &roomy)
         } else {
             &roomy
         };
@@ -98,6 +103,12 @@ pub(super) fn assign(
         nominated: hold_nominated(view, memory, nominated, &mut progress),
     };
     (progress, awaiting)
+}
+
+fn busy_first(sim: &Simulation<'_>, nodes: &[NodeId]) -> Vec<NodeId> {
+    let mut nodes = nodes.to_vec();
+    nodes.sort_by_key(|node| member::is_empty(sim, *node));
+    nodes
 }
 
 /// The highest priority of the pods that are nominated to each node and look for another. The
