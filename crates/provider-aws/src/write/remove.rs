@@ -8,6 +8,7 @@ use plimsoll_provider::LastCheck;
 use super::{Writer, has_overshot, level, surplus};
 use crate::{
     api::Priority,
+    balance,
     expectations::{InstanceChange, LAG, Write},
 };
 
@@ -90,8 +91,9 @@ impl Writer<'_> {
     }
 
     async fn read_for_removal(&mut self) -> Result<Arc<Group>, WriteError> {
-        if has_unlike_weights(&*self.shown()?) {
-            // An instance that the read hides may have overshot.
+        let shown = self.shown()?;
+        if has_unlike_weights(&shown) || balance::is_due_to_rebalance(&shown) {
+            // An instance that the read hides may have overshot, or be AZRebalance's.
             return self.read_with_latest_launches().await;
         }
         if self
