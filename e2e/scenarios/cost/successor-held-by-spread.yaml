@@ -1,8 +1,8 @@
 version: 1
 name: successor-held-by-spread
 description: >
-  A released pod still counts towards its zone, so its successor can have no place until it has gone. The
-  one free place is then spoken for, and no sibling is drained meanwhile.
+  A released pod still counts towards its zone, so its successor would have no place until it had gone.
+  It is evicted as usual.
 flags: [--surge-before-eviction, --scale-down-unneeded-time=1m, --max-drain-parallelism=3]
 aws:
   groups:
@@ -23,5 +23,7 @@ objects:
     spec: {replicas: 2, template: {spec: {containers: [{resources: {requests: {cpu: 1100m}}}]}}}
 placement: {web: {left-1: 1, right-1: 1, right-2: 1}, base: {left-1: 1, right-3: 1}}
 timeline:
-  - hold: {pods: {web: {pending: ..1}}}
+  - until: {groups: {right: {nodes: 2}}}
+    within: 3m
+  - hold: {pods: {web: {pending: 0}}}
     for: 30m

@@ -32,7 +32,7 @@ use std::{collections::BTreeSet, rc::Rc, time::Duration};
 pub(crate) use batch::Batcher;
 pub(crate) use buffers::pods as buffer_pods;
 pub(crate) use headroom::{keep_spare_nodes, pods as headroom_pods};
-use plimsoll_model::{GroupId, ObjectKey, WaitReason, keys};
+use plimsoll_model::{GroupId, ObjectKey, WaitReason};
 use plimsoll_simulator::{NodeId, Simulation};
 pub(crate) use priorities::PriorityConfig;
 pub(crate) use requests::add_nodes;
@@ -222,8 +222,7 @@ impl ScaleUp {
             .flat_map(|it| it.pods.iter().filter_map(|key| ctx.cluster.pods.get(key)))
             .filter(|pod| !pod.spec.spread.is_empty());
         let unsettled = (pod_groups.iter().zip(&progress.left))
-            .filter(|(pods, _)| pods.minds_peers())
-            .filter(|(pods, left)| (**left as usize) < pods.pods.len() || is_successor(ctx, pods))
+            .filter(|(pods, left)| pods.minds_peers() && (**left as usize) < pods.pods.len())
             .flat_map(|(pods, _)| pods.pods.iter().copied())
             .chain(nominated.map(|pod| &**pod))
             .filter_map(|pod| pod.policy.owner.clone());
@@ -263,13 +262,4 @@ impl ScaleUp {
         pod_groups.sort_by_key(PodGroup::tier);
         true
     }
-}
-
-/// Whether the pods stand in for released ones, which will free their places once they are evicted.
-fn is_successor(ctx: &Context<'_>, pods: &PodGroup<'_>) -> bool {
-    ctx.options.surge_before_eviction
-        && (ctx.cluster.pods.values()).any(|pod| {
-            pod.policy.owner == pods.sample().policy.owner
-                && pod.labels.value(keys::RELEASED_LABEL).is_some()
-        })
 }

@@ -24,12 +24,17 @@ pub(crate) fn is_released(pod: &Pod) -> bool {
 
 /// Whether the pod is evicted only once another is Ready in its place.
 pub(crate) fn surges(ctx: &Context<'_>, pod: &Pod) -> bool {
+    // With no sibling to serve meanwhile, it is worth a wait for a place in another zone.
+    let is_sole = |owner: &Owner| {
+        (ctx.cluster.controllers.get(owner)).is_some_and(|it| it.replicas == Some(1))
+    };
     let may_run_twice = |owner: &Owner| {
         owner.kind == OwnerKind::ReplicaSet
             && !ctx.cluster_details.forbidding_surge.contains(owner)
             // The old pod would hold a volume, or a zone, that the new one needs.
             && pod.claims.iter().all(|claim| claim.ephemeral)
             && (pod.spec.anti_affinity.iter()).all(|term| term.topology_key == keys::HOSTNAME)
+            && (is_sole(owner) || pod.spec.spread.iter().all(|it| it.topology_key == keys::HOSTNAME))
     };
     ctx.options.surge_before_eviction
         && pod.ready
