@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use plimsoll_model::{Blocker, KeepReason, Placement, RemovalStep};
+use plimsoll_model::{Blocker, KeepReason, Placement, PodRole, RemovalStep};
 
 use super::{
     ScaleDown, Scan, View, eligibility,
@@ -38,6 +38,7 @@ impl ScaleDown {
     ) -> Vec<NodeRequest> {
         let (ctx, pauses) = (view.ctx, self.removals.pauses(view));
         hold_room_for_new_pods(view, scan);
+        hold_room_for_pods_of_leaving_nodes(view, scan);
         self.removals.adopt(view, scan);
         self.removals.collect_released_pods(ctx, scan.out);
         self.consolidator.advance(view, scan, &mut self.removals);
@@ -256,6 +257,27 @@ fn examine<'a>(
     let mut candidate = Candidate::new(ctx, scan, managed, utilization.share, backoff)?;
     candidate.unfit = unfit;
     Ok(candidate)
+}
+
+/// The cloud is terminating their nodes without a drain, so they are about to need others.
+fn hold_room_for_pods_of_leaving_nodes<'a>(view: View<'_, 'a>, scan: &mut Scan<'_, 'a>) {
+    for managed in view
+        .state
+        .nodes
+        .iter()
+        .filter(|it| it.phase == Phase::Leaving)
+    {
+        for pod in scan.sim.pods_on(managed.id).to_vec() {
+            if pod.policy.role == PodRole::Workload
+                && pod.policy.owner.is_some()
+                && pod.deleted.is_none()
+                && !view.ctx.is_expendable(pod)
+            {
+                scan.sim.evict(pod);
+                scan.simulated.destinations.hold(scan.sim, pod);
+            }
+        }
+    }
 }
 
 /// The scheduler is about to place these, among them the replacements of pods just evicted.
