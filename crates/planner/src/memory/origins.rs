@@ -163,6 +163,10 @@ impl GroupMemory {
         let Some(request) = self.request.filter(|_| !new.is_empty()) else {
             return Vec::new();
         };
+        // All that the group desires is Plimsoll's, and so is what the cloud launches to even out zones.
+        if watched && request.floor == 0 && group.desired <= request.units {
+            return new;
+        }
         let above_floor = units(group.active()).saturating_sub(request.floor);
         let mut left =
             (request.units.min(above_floor)).saturating_sub(self.origins.requested_units(group));
