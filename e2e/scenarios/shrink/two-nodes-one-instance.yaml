@@ -111,3 +111,11 @@ variants:
       - plimsoll: restart
       - wait: 5m
     expect: {pods: {db: {running: 4}}, total: {scaleUps: 1}}
+  idle-copy-of-a-dead-node:
+    description: The copy is empty, and removing it would terminate the other Node's instance.
+    timeline:
+      - scale: {db: 0}
+      - fault: {hurtNodes: {group: general, count: 1, defect: {providerId: duplicate}}}
+      - cloud: {kubeletStops: {instance: general-1}}
+      - wait: 1h
+    expect: {total: {removed: 0}}

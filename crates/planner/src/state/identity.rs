@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_model::{Instance, Name, Node, Problem, ProviderId, Severity, keys};
+use plimsoll_model::{Group, Instance, Name, Node, Problem, ProviderId, Severity, keys};
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -86,7 +86,9 @@ pub(super) fn review<'a>(
             });
         }
         // Of two that are both silent, either may come back.
-        if busy || has_kubelet(node) || !has_kubelet(holder) {
+        let may_be_copy =
+            || (managed.get(&holder.name)).is_some_and(|it| lacks_a_node(it.group, ids, memory));
+        if busy || has_kubelet(node) || !has_kubelet(holder) || may_be_copy() {
             twins.insert(holder_id, node);
         }
     }
@@ -112,6 +114,15 @@ pub(super) fn review<'a>(
             .extend(problem.map(|problem| (managed.group.id.clone(), problem)));
     }
     unmatched
+}
+
+/// Whether one of the group's instances has no Node, and is not merely booting.
+fn lacks_a_node(group: &Group, ids: &ProviderIds<'_>, memory: &Memory) -> bool {
+    let memory = &memory[&group.id];
+    (group.active().filter(|it| ids.node_of(it).is_none())).any(|it| {
+        memory.registrations.spared.contains(&it.id)
+            || (memory.origins.of(it)).is_some_and(|origin| origin.launched_after.is_none())
+    })
 }
 
 /// A kubelet that still reports can be told from one that has gone by the taint that it earns.
