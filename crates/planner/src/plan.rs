@@ -8,12 +8,10 @@ use std::{
 
 use plimsoll_expanders::Offer;
 use plimsoll_model::{
-    Group, GroupId, Growth, InstanceId, Name, NodeEdit, ObjectKey, PodEdit, ProviderId, Removal,
+    GroupId, Growth, InstanceId, Name, NodeEdit, ObjectKey, PodEdit, ProviderId, Removal,
     RequestUpdate, Resized, Resources, Setback, Time, Uid, Withdrawal, WriteError,
 };
 use serde::Serialize;
-
-use crate::state::ZoneBalance;
 
 /// What one decision comes to. Later releases add fields here, as [`Plan`] cannot gain any.
 #[derive(Clone, Debug, Default)]
@@ -126,16 +124,6 @@ pub struct Termination {
     pub node: Option<Name>,
     /// Pods that may go down with the node: expendable, or past their grace period.
     pub abandoned: Vec<Uid>,
-}
-
-impl Termination {
-    /// Whether the cloud would rebalance the group's zones if it were made now. It was decided on an
-    /// earlier read, and perhaps beside others that have since failed.
-    pub fn would_unbalance(&self, group: &Group) -> bool {
-        let instance = group.active().find(|it| it.id == self.instance);
-        self.removal == Removal::Shrink
-            && instance.is_some_and(|it| ZoneBalance::as_read(group).check(it).is_err())
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_model::{Group, Instance, Name};
+use plimsoll_model::{Group, Instance, Name, Removal};
 
 use super::GroupState;
-use crate::member::Phase;
+use crate::{member::Phase, plan::Termination};
 
 /// A group's units in each zone. Empty unless the cloud rebalances the group.
 #[derive(Clone)]
@@ -87,5 +87,15 @@ impl<'a> ZoneBalance<'a> {
 
     fn units_of(&mut self, instance: &Instance) -> Option<&mut Units> {
         self.zones.get_mut(instance.zone.as_ref()?)
+    }
+}
+
+impl Termination {
+    /// Whether the cloud would rebalance the group's zones if it were made now. It was decided on an
+    /// earlier read, and perhaps beside others that have since failed.
+    pub fn would_unbalance(&self, group: &Group) -> bool {
+        let instance = group.active().find(|it| it.id == self.instance);
+        self.removal == Removal::Shrink
+            && instance.is_some_and(|it| ZoneBalance::as_read(group).check(it).is_err())
     }
 }
