@@ -25,11 +25,7 @@ impl Writer<'_> {
     pub async fn grow(&mut self, growth: &Growth) -> Result<Resized, WriteError> {
         let planned = self.shown()?.launch.clone();
         self.confirm_launch().await;
-        let mut group = self.read().await?;
-        if growth.zone.is_some() && group.conditions.rebalances_zones && group.unfilled() > 0 {
-            // The unfilled demand may have landed already, and in this very zone.
-            group = self.read_with_latest_launches().await?;
-        }
+        let group = self.read().await?;
         if !self.inspect(|tracked| tracked.is_predicted()) {
             self.confirm_launch().await;
             return Err(WriteError::Stale);
@@ -102,7 +98,7 @@ impl Writer<'_> {
                 "a whole instance would take the group above its maximum size".into(),
             ));
         }
-        if balance::would_unbalance(group, zone, units, weight) {
+        if balance::would_unbalance(group, zone, (units, weight), self.is_launching(group)) {
             return Err(WriteError::Stale);
         }
         let asked = Write {

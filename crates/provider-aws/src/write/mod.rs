@@ -4,7 +4,7 @@ mod grow;
 mod remove;
 mod withdraw;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use plimsoll_model::{Group, GroupId, Resized, WriteError};
 use tokio::{sync::OwnedMutexGuard, time::Instant};
@@ -17,6 +17,11 @@ use crate::{
     record::Activity,
     state::Tracked,
 };
+
+/// How long after a gap opens AWS may still be about to fill it.
+const REACTION: Duration = Duration::from_secs(60);
+/// The same while no launch has failed, as AWS may then be merely slow.
+const SLOW_LAUNCH: Duration = Duration::from_mins(5);
 
 /// The sole right to write to one group.
 pub struct Writer<'p> {
@@ -85,6 +90,20 @@ impl Writer<'_> {
     fn shown(&self) -> Result<Arc<Group>, WriteError> {
         self.inspect(|tracked| tracked.shown.clone())
             .ok_or_else(|| unmanaged(&self.name))
+    }
+
+    /// Whether unfilled demand may land at any moment, or has landed and reads hide it.
+    fn is_launching(&self, group: &Group) -> bool {
+        let patience = if group.failures.is_empty() {
+            SLOW_LAUNCH
+        } else {
+            REACTION
+        };
+        group.unfilled() > 0
+            && self.inspect(|tracked| {
+                tracked.read.desired < group.desired
+                    || (tracked.demanded_at).is_some_and(|at| at.elapsed() < patience)
+            })
     }
 
     /// Refuses an absolute size that could be below the real one.

@@ -15,11 +15,6 @@ use crate::{
 /// Removals come in bursts, and write no absolute size, so those in one burst share a read.
 const SHARED_READ: Duration = Duration::from_secs(1);
 
-/// How long after a gap opens AWS may still be about to fill it.
-const REACTION: Duration = Duration::from_secs(60);
-/// The same while no launch has failed, as AWS may then be merely slow.
-const SLOW_LAUNCH: Duration = Duration::from_mins(5);
-
 /// How to terminate an instance so that AWS finds no surplus to end others for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum TerminationMode {
@@ -54,16 +49,7 @@ impl Writer<'_> {
             _ => return Ok(unchanged),
         };
         self.writable()?;
-        let demanded_at = self.inspect(|tracked| tracked.demanded_at);
-        let patience = if group.failures.is_empty() {
-            SLOW_LAUNCH
-        } else {
-            REACTION
-        };
-        if has_unlike_weights(&group)
-            && group.unfilled() > 0
-            && demanded_at.is_some_and(|at| at.elapsed() < patience)
-        {
+        if has_unlike_weights(&group) && self.is_launching(&group) {
             return Err(WriteError::Unavailable(
                 "a launch is under way that may overshoot desired capacity".into(),
             ));
