@@ -92,3 +92,45 @@ variants:
       - wait: 10s
       - scale: {web: 3}
       - wait: 5m
+  demand-lands-during-the-write:
+    description: Earlier demand lands after the read and before the launch, in the zone that is named.
+    seed: 5
+    aws:
+      timing: {reaction: 4s, call: 800ms}
+      quirks: {randomZoneTies: true}
+      groups: {general: {instances: [{zone: eu-central-1a}, {zone: eu-central-1b}, {zone: eu-central-1c}]}}
+    objects: [{kind: Deployment, metadata: {name: db}, spec: {replicas: 3}}]
+    timeline:
+      - wait: 2m
+      - scale: {db: 4}
+      - until: {groups: {general: {scaleUps: 1}}}
+        within: 10s
+      - scale: {web: 3}
+      - wait: 5m
+  later-writes-are-not-made:
+    description: Earlier demand lands between the writes, so the rest are decided afresh. Those before have not missed.
+    seed: 1
+    aws:
+      timing: {reaction: 5s, call: 800ms}
+      quirks: {randomZoneTies: true}
+      groups: {general: {instances: [{zone: eu-central-1a}, {zone: eu-central-1b}, {zone: eu-central-1c}]}}
+    objects: [{kind: Deployment, metadata: {name: db}, spec: {replicas: 3}}]
+    timeline:
+      - wait: 2m
+      - scale: {db: 4}
+      - until: {groups: {general: {scaleUps: 1}}}
+        within: 10s
+      - scale: {web: 3}
+      - wait: 5m
+  launches-denied:
+    description: The seven writes of one scale-up fail together, and the next is not put off seven times over.
+    aws:
+      deniedActions: ["autoscaling:LaunchInstances"]
+      groups: {general: {instances: [{zone: eu-central-1a}, {zone: eu-central-1b}, {zone: eu-central-1c}]}}
+    placement: {db: {general-1: 1}}
+    timeline:
+      - wait: 2m
+      - scale: {web: 3}
+      - until: {groups: {general: {scaleUps: 1..}}}
+        within: 5s
+      - wait: 5m

@@ -174,6 +174,13 @@ impl Nominations {
         self.intact = None;
     }
 
+    /// A launch into a named zone was not made. Those made before it cannot be said to have missed.
+    pub fn cut_short(&mut self) {
+        (self.classes.values_mut())
+            .filter(|it| it.certainty == Certainty::Zone && !it.guess && it.refused.is_none())
+            .for_each(|it| it.bought = None);
+    }
+
     pub fn review(&mut self, launch: &LaunchId, upcoming: u32) {
         if self
             .launch

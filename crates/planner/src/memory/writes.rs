@@ -240,7 +240,8 @@ impl GroupMemory {
         }
     }
 
-    /// Waits longer after each write in a row that comes to nothing.
+    /// Waits longer after each write in a row that comes to nothing. The writes of one scale-up fail
+    /// together, and count once.
     fn pace(&mut self, action: &Action, outcome: &Outcome, now: Time) {
         let log = &mut self.writes;
         match (action, outcome) {
@@ -251,7 +252,7 @@ impl GroupMemory {
                     now,
                     doubled(FIRST_PAUSE, log.live.failed_writes, LONGEST_PAUSE),
                 );
-                log.live.failed_writes += 1;
+                log.live.failed_writes += u32::from(log.live.resizes == 0);
                 log.live.unsettled |=
                     matches!(outcome, Outcome::WriteFailed(WriteError::Unknown(_)));
             }
@@ -280,6 +281,11 @@ impl GroupMemory {
             Outcome::WriteFailed(WriteError::Refused(message)) => live
                 .news
                 .push((purchase.nodes, News::Refused(message.clone()))),
+            Outcome::WriteFailed(WriteError::Stale | WriteError::Unavailable(_))
+                if purchase.growth.zone.is_some() =>
+            {
+                self.nominations.cut_short()
+            }
             _ => {}
         }
         if let Some(target) = self
