@@ -364,7 +364,7 @@ fn removal_cause(cause: RemovalCause) -> &'static str {
         RemovalCause::Underutilized => "underutilized",
         RemovalCause::Unready => "unready",
         RemovalCause::Consolidated => "consolidated",
-        RemovalCause::Unregistered => "never registered",
+        RemovalCause::Unregistered => "not registered",
         RemovalCause::Interrupted => "interrupted",
         RemovalCause::Outdated => "outdated",
         RemovalCause::Expired => "expired",
