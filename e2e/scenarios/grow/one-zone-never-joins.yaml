@@ -16,3 +16,21 @@ timeline:
   - scale: {web: 15}
   - wait: 6h
 expect: {pods: {web: {running: 15}}}
+variants:
+  two-zones-for-a-while:
+    description: Instances that are on their way in the failing zones count against `--max-zone-misses`.
+    timeline:
+      - wait: 20m
+      - fault: {badBoots: {group: g, zone: eu-central-1a, defect: silent, for: 5m}}
+      - fault: {badBoots: {group: g, zone: eu-central-1b, defect: silent, for: 5m}}
+      - scale: {web: 9}
+      - wait: 40m
+    expect: {pods: {web: {running: 9}}, groups: {g: {bought: ..15}}}
+  by-chance:
+    description: Five instances of six fail, one of them beside the sound one. No zone is blamed, and their replacements do.
+    timeline:
+      - wait: 20m
+      - fault: {badBoots: {group: g, count: 5, defect: silent}}
+      - scale: {web: 9}
+      - wait: 40m
+    expect: {pods: {web: {running: 9}}, groups: {g: {bought: 6}}}

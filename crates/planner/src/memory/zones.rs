@@ -20,6 +20,8 @@ pub(crate) struct ZoneFailures {
     /// When a new node last became usable in each zone.
     worked: BTreeMap<Name, Time>,
     failures: BTreeMap<Name, Failures>,
+    /// When an instance last failed beside sound ones in its own zone.
+    failed_by_chance: Option<Time>,
     counted: BTreeSet<InstanceId>,
 }
 
@@ -40,7 +42,7 @@ struct Failures {
 impl ZoneFailures {
     pub(super) fn expire(&mut self, ctx: &Context<'_>, group: &Group) {
         if self.launch.replace(group.launch.id.clone()).as_ref() != Some(&group.launch.id) {
-            (self.worked, self.failures) = Default::default();
+            (self.worked, self.failures, self.failed_by_chance) = Default::default();
         }
         let reset = ctx.settings.health.backoff_reset;
         // They lapse together, or the one zone that is still being tried would seem to fail alone.
@@ -74,8 +76,11 @@ impl ZoneFailures {
             return;
         };
         let since = began - SIBLINGS;
-        // One that fails beside sound ones in its own zone says nothing of the zone.
-        if !self.counted.insert(instance.id.clone()) || self.worked.get(zone) >= Some(&since) {
+        if !self.counted.insert(instance.id.clone()) {
+            return;
+        }
+        if self.worked.get(zone) >= Some(&since) {
+            self.failed_by_chance = Some(ctx.now);
             return;
         }
         let earlier = self.failures.get(zone);
@@ -99,10 +104,11 @@ impl ZoneFailures {
     }
 
     /// Unless every zone has them, which makes the fault the group's, or replacements are about to
-    /// try another zone anyway.
+    /// try another zone anyway. Where instances fail by chance too, a zone must fail twice.
     fn failures(&self, group: &Group, zone: Option<&Name>) -> Option<&Failures> {
         let mut zones = group.launch.zones.iter();
         (self.failures.get(zone?))
+            .filter(|it| it.occasions > 1 || self.failed_by_chance < Some(it.since))
             .filter(|it| it.gets_replacements || self.others_work(it))
             .filter(|_| zones.any(|it| !self.failures.contains_key(&it.name)))
     }

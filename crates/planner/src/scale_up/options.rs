@@ -175,10 +175,11 @@ impl<'e, 'a> Expansion<'e, 'a> {
         let mut earlier_misses = 0;
         if self.expanded.reaching_zone.contains(&index) {
             let assigned = self.progress.assigned_nodes();
-            let upcoming = view.state.groups[index].upcoming.iter().copied();
-            earlier_misses = (upcoming.chain(self.writes.added_nodes(index)))
-                .filter(|node| !assigned.contains(node) && member::is_empty(self.sim, *node))
-                .count() as u32;
+            let group = &view.state.groups[index];
+            let idle = (group.upcoming.iter().copied())
+                .chain(self.writes.added_nodes(index))
+                .filter(|node| !assigned.contains(node) && member::is_empty(self.sim, *node));
+            earlier_misses = idle.count() as u32 + group.upcoming_in_failing_zones;
         }
         let (certainty, machine) = (route.certainty, route.machine);
         let mut estimate =

@@ -152,6 +152,7 @@ fn group_state<'a>(
         zone_counts: vec![0; templates.zones.len()],
         templates,
         upcoming: Vec::new(),
+        upcoming_in_failing_zones: 0,
         target: memory.writes.expected(group).unwrap_or(group.desired),
         failed_units: memory.failed_units(group),
         closed: closed.or((!healthy).then_some(Hindrance::Unhealthy)),

@@ -25,6 +25,8 @@ pub(crate) struct GroupState<'a> {
     pub templates: Arc<GroupTemplates>,
     /// Nodes that earlier decisions asked for, or that are booting or starting.
     pub upcoming: Vec<NodeId>,
+    /// How many more are on their way in failing zones, and are not counted on.
+    pub upcoming_in_failing_zones: u32,
     /// Instances in each of the templates' zones, with those expected. A heavy one counts as
     /// several, since the cloud evens out units.
     pub zone_counts: Vec<u32>,

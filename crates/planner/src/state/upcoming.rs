@@ -64,6 +64,9 @@ impl Entered<'_> {
             memory.nominations.is_guessing(),
         );
         let is_doomed = member.phase != Phase::Ready && group.is_failing(instance.zone.as_ref());
+        if is_doomed && matches!(member.phase, Phase::Booting | Phase::Starting) {
+            group.upcoming_in_failing_zones += 1;
+        }
         let Some((id, node)) = member.node else {
             let is_foreign = !memory.origins.is_requested(instance) && looks_foreign(group, memory);
             if counted && !is_foreign {
@@ -134,6 +137,7 @@ impl Entered<'_> {
                 .unwrap_or(0);
             group.zone_counts[zone] += 1;
             if group.is_failing(templates.zones[zone].name.as_ref()) {
+                group.upcoming_in_failing_zones += 1;
                 continue;
             }
             let id = templates.nodes(memory.nominations.is_guessing())[zone]
