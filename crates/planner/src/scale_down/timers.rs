@@ -53,6 +53,7 @@ impl Timers {
                 .filter(|pod| pod.policy.role == PodRole::Workload);
             let since = work
                 .map(|pod| pod.created)
+                .chain(node.ready.then_some(node.ready_changed))
                 .fold(saved.max(node.created), Time::max)
                 .min(ctx.now);
             self.running.insert(

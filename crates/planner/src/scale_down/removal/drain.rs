@@ -164,7 +164,15 @@ impl DaemonStop {
             .copied()
             .filter(wanted)
             .collect();
-        let mut deadlines = BTreeMap::new();
+        // An earlier leader may have evicted these.
+        let stopping = (sim.terminating_on(managed.id).iter())
+            .filter(|pod| pod.policy.role == PodRole::Daemon);
+        let mut deadlines: BTreeMap<_, _> = stopping
+            .filter_map(|pod| {
+                let stopped = (pod.deleted?).min(ctx.now + drainability::grace(pod, ctx));
+                Some((pod.uid.clone(), stopped + OVERTIME))
+            })
+            .collect();
         for pod in pods {
             deadlines.insert(
                 pod.uid.clone(),

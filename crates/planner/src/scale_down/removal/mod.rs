@@ -231,11 +231,13 @@ impl Removals {
             }
             let resumable = node.taint(keys::TO_BE_DELETED_TAINT).is_some()
                 && eligibility::bar(view, &managed).is_none();
+            // Plimsoll's own had their slots when they began.
+            let is_own = marks::read(node).removal.is_some();
             let pods = scan
                 .simulated
                 .pods(ctx, scan.sim, &managed)
                 .ok()
-                .filter(|_| resumable);
+                .filter(|pods| resumable && (is_own || self.has_slot(ctx, pods)));
             let resumed = pods.is_some_and(|pods| {
                 self.begin(
                     ctx,
