@@ -48,6 +48,8 @@ pub(crate) struct ScaleDown {
     due: DueNodes,
     deletion_costs: DeletionCosts,
     scanned: Option<Time>,
+    /// How many workers were Ready when nearly all came to seem cut off from the control plane.
+    cut_off_beside: Option<u32>,
     kept: Arc<KeepReasons>,
     /// What the last scan found for the operator to fix.
     problems: Vec<(GroupId, Problem)>,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use plimsoll_model::{Blocker, KeepReason, Placement, PodRole, RemovalStep};
+use plimsoll_model::{Blocker, KeepReason, Placement, PodRole, RemovalStep, keys};
 
 use super::{
     ScaleDown, Scan, View, eligibility,
@@ -44,6 +44,7 @@ impl ScaleDown {
         self.consolidator.advance(view, scan, &mut self.removals);
         let mut requests = self.due.scan(view, scan, &mut self.removals);
 
+        self.cut_off_beside = cut_off_beside(view, self.cut_off_beside);
         let candidates = self.candidates(view, scan);
         let unneeded = unneeded::find(
             ctx,
@@ -182,9 +183,9 @@ impl ScaleDown {
             }
         }
         if !view.state.healthy && !is_empty {
-            let (last, counts) = (self.removals.last_begun(), view.state.counts);
+            let last = self.removals.last_begun();
             let patience = until.since(since).saturating_mul(PARTITION_PATIENCE);
-            if counts.unready > 9 * counts.ready && !ctx.has_come(since + patience) {
+            if self.cut_off_beside.is_some() && !ctx.has_come(since + patience) {
                 return Err(KeepReason::ClusterUnhealthy);
             }
             if !pods.moving.is_empty() || last.is_some_and(|at| !ctx.has_come(at + UNHEALTHY_PACE))
@@ -220,6 +221,19 @@ impl ScaleDown {
         self.timers.stop(managed.name());
         Ok(())
     }
+}
+
+/// How many workers are Ready, if nearly all seem cut off from the control plane. Once they do, only
+/// more Ready ones end that, and not the removal of unready ones.
+fn cut_off_beside(view: View<'_, '_>, before: Option<u32>) -> Option<u32> {
+    if view.state.healthy {
+        return None;
+    }
+    let control_plane = (view.ctx.cluster.nodes.values())
+        .filter(|it| it.ready && it.labels.value(keys::CONTROL_PLANE).is_some());
+    let counts = view.state.counts;
+    let ready = counts.ready.saturating_sub(control_plane.count() as u32);
+    (before.filter(|it| ready <= *it)).or((counts.unready > 9 * ready).then_some(ready))
 }
 
 fn examine<'a>(
