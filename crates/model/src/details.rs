@@ -103,6 +103,8 @@ pub struct GroupDetails {
     pub cannot_replace: bool,
     /// The label that marks its nodes with accelerators, where only the backend can tell.
     pub accelerator_label: Option<crate::Name>,
+    /// The cloud's last reply left it out or was incomplete, so what is shown of it is older.
+    pub unread: bool,
     /// When its youngest instances were launched, as far as that is known.
     pub launched: BTreeMap<InstanceId, Time>,
     /// The instances that a withdrawal protected from scale-in, until that is lifted again.

@@ -116,7 +116,7 @@ impl Planner {
             .scale_up
             .run(ctx, state, pending, sim, memory, &mut writes, out);
         let is_removing = |node: &_| self.scale_down.is_removing(node);
-        scale_up::keep_spare_nodes(ctx, state, is_removing, sim, &mut writes, &mut up);
+        scale_up::keep_spare_nodes(ctx, state, is_removing, sim, memory, &mut writes, &mut up);
         let down = if inputs.stale_watch {
             self.scale_down.hold(ctx)
         } else {

@@ -20,7 +20,7 @@ use crate::{
     notices::{MessageOutcome, Queue},
     predict::{EBS_ZONE, ZONE_ID},
     prices::PriceReads,
-    state::{State, Tracked},
+    state::{Presence, State, Tracked},
     warning,
     write::TemporaryProtection,
 };
@@ -163,6 +163,7 @@ impl Provider for AwsProvider {
         let shown = state.groups.iter().filter(|(_, it)| it.shown.is_some());
         let of = |tracked: &Tracked| {
             let mut details = details::of(&tracked.read, &state.catalog, tracked.prediction());
+            details.unread = tracked.presence != Presence::Listed;
             if let Some(queue) = &state.queue {
                 let members = tracked.read.members.iter();
                 details.notices = members.filter_map(|it| queue.notice(&it.id)).collect();

@@ -55,7 +55,7 @@ pub(crate) fn run(
         if is_landing {
             continue;
         }
-        search.examine(index, memory, returnable, out);
+        search.examine(index, memory, (returnable, needed), out);
     }
     search.terminate(memory, writes, out);
 }

@@ -49,17 +49,26 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// Queues what is to go from one group, and notes what is overdue and stays. `returnable` units
-    /// may be given back.
+    /// may be given back, and the group is `needed` if something waits for its next node.
     pub fn examine(
         &mut self,
         index: GroupIndex,
         memory: &mut GroupMemory,
-        returnable: u32,
+        (returnable, needed): (u32, bool),
         out: &mut Output,
     ) {
         let group = &self.state.groups[index];
         let mut problem = None;
-        let (candidates, next_due) = self.candidates(group, memory, &mut problem);
+        let (mut candidates, next_due) = self.candidates(group, memory, &mut problem);
+        // Only a replacement can then show that the group works again.
+        let is_in_the_way = needed && group.desired >= group.max && group.max > group.min;
+        if !is_in_the_way && !self.ctx.options.force_delete_unregistered {
+            candidates.retain(|it| {
+                let may_go = it.requested || memory.origins.may_retry(group, it.instance);
+                problem = problem.take().or_else(|| (!may_go).then(no_longer_joins));
+                may_go
+            });
+        }
         let is_spared = |instance: &&Instance| {
             let due = memory.registrations.removal_time(instance, group, self.ctx);
             due.is_some_and(|due| due <= self.ctx.now)
@@ -276,5 +285,12 @@ fn never_joined() -> Problem {
         code: "group-never-joined",
         message: "none of its instances has ever had a node here, so it may be another cluster's; those that Plimsoll did not ask for are left running".into(),
         fix: "if it is another cluster's, narrow --node-group-auto-discovery; if it is this one's, fix its launch template and replace the instances, or pass --force-delete-unregistered-nodes".into(),
+    }
+}
+
+fn no_longer_joins() -> Problem {
+    Problem {
+        message: "no instance of its present launch configuration has had a node here, so it may have moved to another cluster; those that Plimsoll did not ask for are left running".into(),
+        ..never_joined()
     }
 }

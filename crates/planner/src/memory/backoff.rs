@@ -120,6 +120,13 @@ impl GroupMemory {
         })
     }
 
+    /// Whether instances have failed to register, and no node has become usable since.
+    pub fn instances_fail_to_join(&self) -> bool {
+        let good = self.registrations.last_good_node;
+        (self.backoffs.0.iter())
+            .any(|it| it.cause == Setback::NotRegistering && good < Some(it.failed))
+    }
+
     /// Backs off for a node that is not usable in time. Each retry costs a node, so while none
     /// becomes usable the wait goes on doubling past the longest ordinary backoff.
     pub(super) fn start_failed(&mut self, ctx: &Context<'_>, out: &mut Output, group: &Group) {

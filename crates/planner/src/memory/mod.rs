@@ -8,6 +8,7 @@ mod nominations;
 mod origins;
 mod pace;
 mod registration;
+mod spares;
 mod store;
 mod unfilled;
 mod writes;
@@ -28,7 +29,7 @@ pub(crate) use writes::Allowed;
 
 use self::{
     backoff::Backoffs, origins::Origins, pace::TerminationPace, registration::Registrations,
-    unfilled::Unfilled, writes::WriteLog,
+    spares::SpareMisses, unfilled::Unfilled, writes::WriteLog,
 };
 use crate::{
     context::{Context, Output, doubled},
@@ -118,6 +119,7 @@ pub(crate) struct GroupMemory {
     pub nominations: Nominations,
     pub registrations: Registrations,
     pub origins: Origins,
+    pub spares: SpareMisses,
     unfilled: Unfilled,
     backoffs: Backoffs,
     pub last_scale_up: Option<Time>,

@@ -49,6 +49,8 @@ pub(crate) struct Nominations {
     /// The last node that refused its pods. It counts against the group for every other class that it
     /// would refuse, or each new workload would buy its own useless nodes.
     pub(super) faulty: Option<Box<(Node, Refusals)>>,
+    /// Nodes that came with it in other zones were sound, so it counts only against its own.
+    pub(super) fault_is_zonal: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -255,11 +257,12 @@ impl Nominations {
         self.classes.values().any(Nomination::has_missed_type)
     }
 
-    /// Nodes that were bought for the class have landed, and do not take it.
+    /// Nodes that were bought for the class have landed, and do not take it. After what may be bad
+    /// luck, the first time, the next is tried at once.
     pub fn missed(
         &mut self,
         class: Fingerprint,
-        miss: Miss<'_>,
+        (miss, is_bad_luck): (Miss<'_>, bool),
         health: &HealthSettings,
         now: Time,
     ) {
@@ -268,7 +271,9 @@ impl Nominations {
         };
         // One node counts once, however many classes it refuses.
         let earlier = match (miss, self.faulty.as_deref()) {
-            (Miss::Refused(Some(_)), Some((_, refusals))) => {
+            (Miss::Refused(Some(_)), Some((_, refusals)))
+                if !self.fault_is_zonal || nomination.certainty == Certainty::Zone =>
+            {
                 (nomination.misses).max(refusals.count - u32::from(refusals.held_until > now))
             }
             _ => nomination.misses,
@@ -278,6 +283,7 @@ impl Nominations {
             (Miss::Learned, _) if !nomination.guess => Duration::ZERO,
             (Miss::Passing, Certainty::MachineType) if misses < TYPE_ATTEMPTS => Duration::ZERO,
             (Miss::Passing, Certainty::MachineType) => health.backoff_reset,
+            _ if is_bad_luck && earlier == 0 && !nomination.guess => Duration::ZERO,
             _ => health.ever_longer(earlier),
         };
         let refused = !matches!(miss, Miss::Passing);
@@ -296,6 +302,7 @@ impl Nominations {
                 last: now,
             };
             self.faulty = Some(Box::new((node.clone(), refusals)));
+            self.fault_is_zonal = false;
         }
     }
 
@@ -316,6 +323,15 @@ impl Nominations {
 
     pub fn faulty_node(&self) -> Option<&(Node, Refusals)> {
         self.faulty.as_deref()
+    }
+
+    /// A node that came with the faulty one, or after it, does not share its fault.
+    pub fn saw_sound(&mut self, node: &Node) {
+        self.fault_is_zonal |= (self.faulty_node()).is_some_and(|(it, _)| it.zone() != node.zone());
+    }
+
+    pub fn fault_is_zonal(&self) -> bool {
+        self.fault_is_zonal
     }
 
     /// Lets the next node be tried at once. The count of misses stays.

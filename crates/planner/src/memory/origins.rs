@@ -1,8 +1,11 @@
 //! Where each of a group's instances came from, and whether the group serves this cluster at all.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Name, Time};
+use plimsoll_model::{Group, Instance, InstanceId, InstanceState, LaunchId, Name, Time};
 use rustc_hash::FxHashMap;
 
 use super::GroupMemory;
@@ -10,6 +13,10 @@ use crate::{context::Context, member::Member, stored::v1};
 
 /// An instance can run this long before an ordinary read of its group shows it.
 const READ_INTERVAL: Duration = Duration::from_mins(2);
+/// How many of someone else's instances are replaced to see whether they failed by chance.
+const RETRIES: usize = 3;
+/// After so long unwatched, someone else may have resized the group to the same effect as a request.
+const REQUEST_UNWATCHED: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
 pub(crate) struct Origins {
@@ -20,6 +27,12 @@ pub(crate) struct Origins {
     asked: Option<Time>,
     /// Whether this leader has seen the group before.
     watched: bool,
+    /// Since when replies have left the group out.
+    unread_since: Option<Time>,
+    launch: Option<LaunchId>,
+    /// Set while no instance of that launch configuration has had a Node, and it is not the first
+    /// that was seen: those that were chosen for termination although Plimsoll did not ask for them.
+    retried: Option<BTreeSet<InstanceId>>,
 }
 
 #[derive(Clone, Default)]
@@ -39,6 +52,19 @@ impl Origins {
     /// If not, the group may be another cluster's.
     pub fn has_joined(&self) -> bool {
         self.joined
+    }
+
+    /// Whether an instance that Plimsoll did not ask for may be replaced. A new launch configuration
+    /// can move a group to another cluster, so until it has shown a Node only a few are.
+    pub fn may_retry(&mut self, group: &Group, instance: &Instance) -> bool {
+        let retried = self.retried.as_mut();
+        let Some(retried) = retried.filter(|_| group.launched_as_now(instance)) else {
+            return true;
+        };
+        if retried.len() < RETRIES {
+            retried.insert(instance.id.clone());
+        }
+        retried.contains(&instance.id)
     }
 
     pub fn of(&self, instance: &Instance) -> Option<&Origin> {
@@ -70,6 +96,8 @@ impl Origins {
         v1::Origins {
             joined: self.joined,
             asked: self.asked,
+            launch: self.launch.clone(),
+            retried: self.retried.clone(),
             instances: known.into_iter().take(v1::MAX_ORIGINS).collect(),
         }
     }
@@ -86,7 +114,9 @@ impl Origins {
                 .map(|(id, stored)| (id, restore(stored)))
                 .collect(),
             asked: stored.asked,
-            watched: false,
+            launch: stored.launch,
+            retried: stored.retried,
+            ..Self::default()
         }
     }
 }
@@ -99,7 +129,21 @@ impl GroupMemory {
     /// Must see unfilled demand as the last decision left it.
     pub fn track_origins(&mut self, ctx: &Context<'_>, group: &Group, members: &[Member<'_>]) {
         let watched = std::mem::replace(&mut self.origins.watched, true);
-        let launched_after = match ctx.groups_unread_since {
+        let details = ctx.group_details.get(&group.id);
+        let unread_since = self.origins.unread_since.take();
+        if details.is_some_and(|it| it.unread) {
+            self.origins.unread_since = unread_since.or(Some(ctx.now));
+        }
+        let launch = self.origins.launch.replace(group.launch.id.clone());
+        if launch.is_some_and(|it| it != group.launch.id) {
+            self.origins.retried = Some(BTreeSet::new());
+        }
+        let launched_after = match ctx
+            .groups_unread_since
+            .into_iter()
+            .chain(unread_since)
+            .min()
+        {
             _ if !watched => None,
             Some(since) => Some(since - READ_INTERVAL),
             None => self.origins.asked.max(Some(ctx.now - READ_INTERVAL)),
@@ -121,8 +165,13 @@ impl GroupMemory {
             });
             origin.warm = instance.state == InstanceState::Warm;
             origin.requested &= self.request.is_some();
+            // Reads may have lagged for longer than is assumed.
+            if let Some(launched) = details.and_then(|it| it.launched.get(&instance.id)) {
+                origin.launched_after = origin.launched_after.min(Some(*launched));
+            }
             if let Some((_, node)) = node {
                 self.origins.joined = true;
+                (self.origins.retried).take_if(|_| group.launched_as_now(instance));
                 let exists =
                     |name: &Name| *name == node.name || ctx.cluster.nodes.contains_key(name);
                 origin = Origin {
@@ -174,6 +223,10 @@ impl GroupMemory {
             // One that the last leader saw before it asked is not what it asked for.
             let seen = |it: &Instance| self.registrations.unregistered.get(&it.id).copied();
             new.retain(|it| seen(it).is_none_or(|at| Some(at) >= self.origins.asked));
+            let is_old = |at| ctx.now.since(at) > REQUEST_UNWATCHED;
+            if !self.origins.joined && self.last_scale_up.is_none_or(is_old) {
+                new.retain(|it| seen(it).is_some_and(|at| at < ctx.now));
+            }
             // To a new leader other old instances look new too, so it takes all or none.
             if units(new.iter().copied()) > left {
                 new.retain(|it| self.registrations.unregistered.get(&it.id) == Some(&ctx.now));

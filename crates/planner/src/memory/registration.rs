@@ -339,7 +339,9 @@ impl GroupMemory {
                 member.phase = Phase::Unregistered;
             }
         }
-        if stuck > 0 && stuck == self.registrations.unregistered.len() {
+        // One that has just been terminated has a replacement coming.
+        let is_settled = !self.writes.is_recent();
+        if stuck > 0 && stuck == self.registrations.unregistered.len() && is_settled {
             self.registrations.failing = None;
         }
     }

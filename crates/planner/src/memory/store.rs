@@ -58,6 +58,7 @@ impl GroupMemory {
             backoffs: Backoffs::from_stored(stored.backoffs),
             last_scale_up: stored.last_grown,
             temporarily_protected: stored.protected,
+            spares: Default::default(),
             unlisted_since: None,
             daemon_sets: None,
         }
@@ -98,6 +99,7 @@ impl Nominations {
                 misses: refusals.count,
                 refused: refusals.last,
                 held_until: refusals.held_until,
+                zonal: self.fault_is_zonal,
             }),
         }
     }
@@ -123,6 +125,7 @@ impl Nominations {
                 .collect(),
             launch: stored.launch,
             intact: stored.intact,
+            fault_is_zonal: stored.faulty.as_ref().is_some_and(|it| it.zonal),
             faulty: stored.faulty.map(|stored| {
                 let node = Node {
                     created: stored.created,

@@ -1,6 +1,6 @@
 //! Empty Ready nodes that are unlike what their group should launch, while a pod waits for that group.
 
-use plimsoll_model::{Hindrance, Name, Refusal, Taint, WaitReason, keys};
+use plimsoll_model::{Hindrance, Refusal, Taint, WaitReason};
 use plimsoll_simulator::Simulation;
 
 use super::View;
@@ -30,23 +30,10 @@ pub(super) fn judge(
         return None;
     }
     let group = &view.state.groups[managed.group_index];
-    let predicted = &group.templates.predicted;
-    let is_undeclared = |taint: &Taint| {
-        taint.repels(&[])
-            && !ctx.settings.taints.is_passing(taint)
-            && predicted.taints.iter().all(|it| it.value.key != taint.key)
-    };
-    let is_lost = |name: &Name| {
-        keys::is_accelerator(name)
-            && node.allocatable.get(name).is_zero()
-            && sim
-                .pools(managed.id)
-                .all(|it| !keys::is_accelerator_driver(&it.driver))
-    };
-    let is_tainted = node.taints.iter().any(is_undeclared);
-    let lacks =
-        (predicted.allocatable.values()).any(|(name, amount)| !amount.is_zero() && is_lost(name));
-    if !(is_tainted || lacks || node.cordoned) {
+    let is_undeclared =
+        |taint: &Taint| group.is_undeclared(taint) && !ctx.settings.taints.is_passing(taint);
+    let lost = || group.lost_accelerators(sim, managed.id);
+    if !(node.taints.iter().any(is_undeclared) || lost().next().is_some() || node.cordoned) {
         return None;
     }
     // Only such a pod could be helped by a sound node of the group.
@@ -56,7 +43,7 @@ pub(super) fn judge(
         } => is_undeclared(taint),
         Hindrance::Unfit {
             refusal: Refusal::Insufficient { resource, .. },
-        } => lacks && is_lost(resource),
+        } => lost().any(|it| it == resource),
         Hindrance::AtMax { .. } | Hindrance::DidNotHelp { .. } => true,
         _ => false,
     };

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use plimsoll_model::{Hindrance, Node};
+use plimsoll_model::{Hindrance, Node, Time};
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashSet;
 
@@ -13,11 +13,12 @@ use super::{
     View,
     assignments::Progress,
     feasibility::{Feasibility, Verdict},
-    misses::always_refuses,
+    misses::{always_refuses, is_about_labels},
     pod_groups::PodGroupIndex,
     unbound::Unbound,
 };
 use crate::{
+    context::Context,
     member::{self, Phase},
     memory::{Certainty, GroupMemory, Memory, Nominations, Refusals},
     state::GroupState,
@@ -29,6 +30,8 @@ const UNPROVEN_NODES: u32 = 4;
 const PROMPT_START: Duration = Duration::from_mins(2);
 /// How many guesses, in all groups together, may be wrong for one class before the next must wait.
 const FREE_GUESSES: u32 = 3;
+/// How many groups' nodes may refuse a class before the fault is taken to be one that groups share.
+const FREE_GROUPS: usize = 2;
 
 pub(super) fn apply(
     view: View<'_, '_>,
@@ -58,7 +61,7 @@ pub(super) fn apply(
         };
         brakes.after_misses(nominations, &hopeful);
         brakes.while_unproven(&starting, &hopeful);
-        let most = while_nodes_fail(view, group, &memory[&group.id]);
+        let most = while_nodes_fail(view.ctx, group, &memory[&group.id]);
         for index in hopeful {
             if is_landing_elsewhere(view, (group, nominations), (progress, index), &assigned) {
                 feasibility.hinder(index, Hindrance::OnTrial);
@@ -84,6 +87,7 @@ pub(super) fn apply(
     }
     for index in unmet {
         one_guess_at_a_time(view, (progress, index), memory, feasibility);
+        after_other_groups_missed(view, (&assigned, index), memory, sim, feasibility);
     }
 }
 
@@ -108,18 +112,19 @@ fn is_landing_elsewhere(
 }
 
 /// How many nodes may be on their way, if the group's latest did not become usable or are late to join.
-fn while_nodes_fail(
-    view: View<'_, '_>,
+pub(super) fn while_nodes_fail(
+    ctx: &Context<'_>,
     group: &GroupState<'_>,
     memory: &GroupMemory,
 ) -> Option<u32> {
     if !memory.registrations.is_trusted()
-        || memory.nodes_fail_to_start(group, &view.ctx.settings.health)
+        || memory.instances_fail_to_join()
+        || memory.nodes_fail_to_start(group, &ctx.settings.health)
     {
         // The fault may be one zone's.
         Some(group.zone_counts.len().clamp(1, 3) as u32)
     } else {
-        (memory.registrations.is_late(view.ctx, group)).then_some(UNPROVEN_NODES)
+        (memory.registrations.is_late(ctx, group)).then_some(UNPROVEN_NODES)
     }
 }
 
@@ -149,8 +154,13 @@ impl Brakes<'_, '_, '_, '_> {
             return;
         }
         let ctx = self.view.ctx;
-        let faulty = (nominations.faulty_node())
-            .map(|(node, refusals)| (self.refused_by(node, hopeful), *refusals));
+        let faulty = nominations.faulty_node().map(|(node, refusals)| {
+            let mut refused = self.refused_by(node, hopeful);
+            if nominations.fault_is_zonal() {
+                refused.retain(|index| self.may_need_zone_of(node, *index));
+            }
+            (refused, *refusals)
+        });
         for &index in hopeful {
             let class = self.view.pod_groups[index].fingerprint(ctx.cluster);
             let shared = (faulty.as_ref())
@@ -201,6 +211,15 @@ impl Brakes<'_, '_, '_, '_> {
                 self.feasibility.limit(index, UNPROVEN_NODES, None);
             }
         }
+    }
+
+    /// Whether the pods mind zones, and would accept this node's.
+    fn may_need_zone_of(&mut self, node: &Node, index: PodGroupIndex) -> bool {
+        let (before, class) = (self.sim.checkpoint(), self.view.pod_groups[index].class);
+        let copy = self.sim.add_node(node, &[]);
+        let accepts = !(self.sim.refusals(class, copy)).any(|it| is_about_labels(&it));
+        self.sim.rollback(before);
+        accepts && self.feasibility.certainty(index) == Some(Certainty::Zone)
     }
 
     /// The pod groups that this node refuses as it is, and that none of its siblings or successors
@@ -261,5 +280,47 @@ fn one_guess_at_a_time(
             .iter_mut()
             .filter(|feasibility| is_guess(feasibility)))
         .for_each(|feasibility| feasibility.hinder(index, hindrance.clone()));
+    }
+}
+
+/// Groups often share an image, and its faults. So each of the rest must first show a sound node.
+fn after_other_groups_missed(
+    view: View<'_, '_>,
+    (assigned, index): (&FxHashSet<NodeId>, PodGroupIndex),
+    memory: &Memory,
+    sim: &Simulation<'_>,
+    feasibility: &mut [Feasibility],
+) {
+    let pods = &view.pod_groups[index];
+    let all = (view.state.groups.iter()).map(|group| &memory[&group.id].nominations);
+    let refused: Vec<Time> = (all.filter(|it| it.faulty_node().is_some()))
+        .filter_map(|it| Some(it.refusals(pods.fingerprint(view.ctx.cluster))?.last))
+        .collect();
+    let Some(first) = refused
+        .iter()
+        .min()
+        .filter(|_| refused.len() >= FREE_GROUPS)
+    else {
+        return;
+    };
+    for (group, feasibility) in view.state.groups.iter().zip(feasibility) {
+        let Some(certainty) = feasibility.certainty(index) else {
+            continue;
+        };
+        let is_proven = (group.members.iter())
+            .filter(|it| it.phase == Phase::Ready)
+            .filter_map(|it| it.node)
+            .any(|(id, node)| {
+                node.created >= *first
+                    && !view.state.not_yet_usable.contains(&id)
+                    && !always_refuses(sim, id, pods, certainty)
+            });
+        if is_proven || feasibility.trial(index).is_some() {
+            continue;
+        }
+        match starting(view, group, assigned).is_empty() {
+            true => feasibility.limit(index, 1, None),
+            false => feasibility.hinder(index, Hindrance::OnTrial),
+        }
     }
 }

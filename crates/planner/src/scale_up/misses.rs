@@ -116,7 +116,8 @@ impl Judge<'_, '_, '_> {
             nominations.types_fitted();
         }
         if has_missed {
-            return;
+            let sound = with(Outcome::Idle).filter(|_| certainty == Certainty::Zone);
+            return sound.for_each(|node| nominations.saw_sound(node));
         }
         let detours = match certainty {
             Certainty::Zone => ctx.settings.grow.max_zone_misses as usize,
@@ -135,7 +136,13 @@ impl Judge<'_, '_, '_> {
             None
         };
         if let Some(miss) = miss {
-            return nominations.missed(class, miss, &ctx.settings.health, ctx.now);
+            let works = |(member, id, _): &(Member<'_>, NodeId, &Node)| {
+                group.launched_as_now(member.instance) && runs(self.sim, *id, pods)
+            };
+            let is_bad_luck = with(Outcome::Faulty).count() == 1
+                && outcomes.len() == 1
+                && members.iter().any(works);
+            return nominations.missed(class, (miss, is_bad_luck), &ctx.settings.health, ctx.now);
         }
         let is_open = |outcome: Outcome| {
             outcome == Outcome::Undecided || is_unmet && outcome == Outcome::Idle
@@ -209,18 +216,19 @@ pub(super) fn always_refuses(
             .any(|(resource, amount)| amount > node.allocatable.get(resource))
             && (!sim.needs_devices(pods.class) || is_short_of_listed(sim, id, pods))
     };
-    let is_about_labels = |refusal: &Refusal| {
-        matches!(
-            refusal,
-            Refusal::NodeAffinity { .. }
-                | Refusal::SpreadLabelMissing { .. }
-                | Refusal::VolumeNodeAffinity { .. }
-        )
-    };
     !sim.fits(pods.class, id)
         && (certainty != Certainty::MachineType && is_too_small()
             || sim.refusals(pods.class, id).any(|refusal| {
                 matches!(refusal, Refusal::Cordoned | Refusal::Taint { .. })
                     || certainty == Certainty::Sure && is_about_labels(&refusal)
             }))
+}
+
+pub(super) fn is_about_labels(refusal: &Refusal) -> bool {
+    matches!(
+        refusal,
+        Refusal::NodeAffinity { .. }
+            | Refusal::SpreadLabelMissing { .. }
+            | Refusal::VolumeNodeAffinity { .. }
+    )
 }

@@ -24,6 +24,7 @@ mod requests;
 mod routes;
 mod scoring;
 mod similar;
+mod spare_nodes;
 mod stopping;
 mod unbound;
 
@@ -31,12 +32,13 @@ use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
 pub(crate) use batch::Batcher;
 pub(crate) use buffers::pods as buffer_pods;
-pub(crate) use headroom::{keep_spare_nodes, pods as headroom_pods};
+pub(crate) use headroom::pods as headroom_pods;
 use plimsoll_model::{GroupId, ObjectKey, WaitReason};
 use plimsoll_simulator::{NodeId, Simulation};
 pub(crate) use priorities::PriorityConfig;
 pub(crate) use requests::add_nodes;
 use rustc_hash::FxHashSet;
+pub(crate) use spare_nodes::keep_spare_nodes;
 
 use self::{
     batch::Pending, expanders::Expanders, options::Expansion, pod_groups::PodGroup,

@@ -1,6 +1,7 @@
 //! The cluster as one decision sees it. Nothing changes it once it is built.
 
 mod build;
+mod defects;
 mod gpus;
 mod group;
 mod health;

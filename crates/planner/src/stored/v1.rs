@@ -136,6 +136,8 @@ pub(crate) struct FaultyNode {
     pub misses: u32,
     pub refused: Time,
     pub held_until: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub zonal: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -176,6 +178,10 @@ pub(crate) struct Origins {
     pub asked: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub instances: BTreeMap<InstanceId, Origin>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub launch: Option<LaunchId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retried: Option<BTreeSet<InstanceId>>,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]

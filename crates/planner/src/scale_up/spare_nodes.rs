@@ -1,0 +1,151 @@
+//! Empty nodes that `--headroom=nodes` keeps in a group.
+
+use std::time::Duration;
+
+use plimsoll_model::{Hindrance, Name, Node, Pod, PodRole, SafeToEvict, Taint};
+use plimsoll_simulator::{NodeId, Simulation};
+
+use super::{add_nodes, brakes::while_nodes_fail};
+use crate::{
+    context::Context,
+    member::{Member, Phase},
+    memory::Memory,
+    plan::GrowCause,
+    settings::Headroom,
+    state::{ClusterState, GroupState, NodeRequest, ScaleUpResult},
+    writes::GroupWrites,
+};
+
+/// The nodes of one scale-up register within this of one another.
+const SIBLINGS: Duration = Duration::from_mins(1);
+
+/// Whether a Ready node would take the pods that its group's nodes should.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fitness {
+    Sound,
+    /// Not yet, but it still has time to start up.
+    Unproven,
+    Useless,
+}
+
+/// Adds what spare nodes each group lacks, and notes in `up` which nodes serve as spares.
+pub(crate) fn keep_spare_nodes(
+    ctx: &Context<'_>,
+    state: &ClusterState<'_>,
+    is_removing: impl Fn(&Name) -> bool,
+    sim: &mut Simulation<'_>,
+    memory: &mut Memory,
+    writes: &mut GroupWrites,
+    up: &mut ScaleUpResult,
+) {
+    for headroom in &ctx.settings.shrink.headroom {
+        let Headroom::Nodes { count, group } = headroom else {
+            continue;
+        };
+        let Some(index) = state.index_of(group) else {
+            continue;
+        };
+        let (group, memory) = (&state.groups[index], memory.of(group));
+        let mut unused: Vec<(&Member<'_>, NodeId, &Node, Fitness)> = Vec::new();
+        let mut sound = None;
+        for member in group.members.iter().filter(|it| it.phase == Phase::Ready) {
+            let Some((id, node)) = member.node.filter(|(_, it)| !is_removing(&it.name)) else {
+                continue;
+            };
+            let fitness = fitness(ctx, group, sim, (id, node));
+            sound = sound.max((fitness == Fitness::Sound).then_some(node.created));
+            if is_unused(ctx, sim, id) {
+                unused.push((member, id, node, fitness));
+            }
+        }
+        let with = |wanted| unused.iter().filter(move |(.., it)| *it == wanted);
+        let useless = (with(Fitness::Useless))
+            .filter(|(member, ..)| group.launched_as_now(member.instance))
+            .map(|(.., node, _)| node.created)
+            .max()
+            .filter(|created| sound < Some(*created - SIBLINGS));
+        (memory.spares).review(ctx, &group.launch.id, useless, sound);
+        let coming = with(Fitness::Unproven).count() + group.upcoming.len();
+        let allowed = (memory.spares.allowance(ctx).into_iter())
+            .chain(while_nodes_fail(ctx, group, memory))
+            .map(|most| most.saturating_sub(coming as u32 + writes.added(index)));
+
+        // Those that have to stay anyway come first, and then those in thin zones, which may have to.
+        unused.retain(|(.., fitness)| *fitness != Fitness::Useless);
+        unused.sort_by_cached_key(|(member, id, node, fitness)| {
+            let zone = group.templates.zone_index(member.instance.zone.as_ref());
+            let zone = zone.filter(|_| group.conditions.rebalances_zones);
+            let size = zone.map(|zone| group.zone_counts[zone]);
+            (
+                *fitness != Fitness::Sound,
+                !is_annotated(sim, *id, node),
+                size,
+            )
+        });
+        let new = (group.upcoming.iter().copied()).chain(writes.added_nodes(index));
+        let mut spares: Vec<NodeId> = (unused.iter().map(|(_, id, ..)| *id))
+            .chain(new.filter(|node| is_unused(ctx, sim, *node)))
+            .filter(|node| !up.awaited.contains(node) && !up.spare_nodes.contains(node))
+            .take(*count as usize)
+            .collect();
+        let request = NodeRequest {
+            group: index,
+            count: allowed.fold(count - spares.len() as u32, u32::min),
+            zone: None,
+            cause: GrowCause::Headroom,
+            why: format!("to keep {count} spare"),
+        };
+        spares.extend(add_nodes(ctx, state, &request, sim, writes));
+        // As for pods, failed units are given back when a cluster limit is what holds the group.
+        let limited = matches!(
+            writes.room(ctx, state, index),
+            Err(Hindrance::ClusterLimit { .. })
+        );
+        if spares.len() < *count as usize && !limited {
+            up.needed.insert(index);
+        }
+        up.spare_nodes.extend(spares);
+    }
+}
+
+fn fitness(
+    ctx: &Context<'_>,
+    group: &GroupState<'_>,
+    sim: &Simulation<'_>,
+    (id, node): (NodeId, &Node),
+) -> Fitness {
+    let peers = || {
+        (group.members.iter())
+            .filter(|it| it.phase == Phase::Ready && group.launched_as_now(it.instance))
+            .filter_map(|it| Some(it.node?.1))
+    };
+    // A taint that all of them have may be meant, although nothing declares it.
+    let is_defect = |taint: &Taint| {
+        group.is_undeclared(taint)
+            && (ctx.settings.taints.is_passing(taint)
+                || peers().any(|it| it.taint(&taint.key).is_none()))
+    };
+    if node.cordoned {
+        Fitness::Useless
+    } else if !node.taints.iter().any(is_defect) && group.lost_accelerators(sim, id).count() == 0 {
+        Fitness::Sound
+    } else if ctx.has_come(node.created + ctx.settings.health.startup_time(group)) {
+        Fitness::Useless
+    } else {
+        Fitness::Unproven
+    }
+}
+
+/// Whether an annotation on it, or on one of its pods, keeps the node.
+fn is_annotated(sim: &Simulation<'_>, id: NodeId, node: &Node) -> bool {
+    let must_stay = |pod: &&Pod| {
+        pod.policy.role == PodRole::Workload && pod.policy.safe_to_evict == Some(SafeToEvict::No)
+    };
+    node.scale_down_disabled || sim.pods_on(id).iter().any(must_stay)
+}
+
+/// Expendable pods do not count: they take any spare at once, and give way to any other pod.
+fn is_unused(ctx: &Context<'_>, sim: &Simulation<'_>, node: NodeId) -> bool {
+    let needs_room = |pod: &&Pod| pod.policy.role == PodRole::Workload && !ctx.is_expendable(pod);
+    !sim.pods_on(node).iter().any(needs_room)
+}
