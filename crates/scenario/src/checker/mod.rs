@@ -20,6 +20,7 @@ mod reasons;
 mod rebalances;
 mod requests;
 mod scale_ups;
+mod spares;
 mod unregistered;
 mod verdict;
 mod victims;
@@ -100,11 +101,12 @@ fn review(
         .iter()
         .any(|record| matches!(record.event, Event::Inside(_)));
     let mut context = Context::new(scenario, &config, history.origin(), sees_inside)?;
-    let mut invariants: [Box<dyn Invariant>; 12] = [
+    let mut invariants: [Box<dyn Invariant>; 13] = [
         Box::new(victims::Victims::default()),
         Box::new(rebalances::Rebalances::default()),
         Box::new(scale_ups::ScaleUps::default()),
         Box::new(waste::Waste::default()),
+        Box::new(spares::Spares::default()),
         Box::new(drains::Drains::default()),
         Box::new(grace::Grace::default()),
         Box::new(unregistered::Unregistered::default()),

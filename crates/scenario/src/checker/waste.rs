@@ -16,7 +16,7 @@ use super::{
 use crate::history::Event;
 
 /// How many more nodes may be tried at once, and after each wait.
-const MORE: u32 = 3;
+pub(super) const MORE: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Waste(BTreeMap<String, Streak>);
@@ -149,7 +149,7 @@ impl Streak {
 }
 
 /// The group's instances that Plimsoll has bought since then.
-fn bought<'c>(
+pub(super) fn bought<'c>(
     group: &'c str,
     since: Time,
     context: &'c Context<'_>,
@@ -189,7 +189,7 @@ fn attempt_size(group: &str, context: &Context<'_>) -> u32 {
 }
 
 /// How many waits fit in this time, if they double from the ordinary backoff up to its maximum.
-fn waits_in(mut time: Duration, context: &Context<'_>) -> u32 {
+pub(super) fn waits_in(mut time: Duration, context: &Context<'_>) -> u32 {
     let health = &context.config.planner.health;
     let longest = health.max_backoff.min(health.backoff_reset);
     let mut waits = 0;

@@ -119,3 +119,20 @@ timeline: [wait: 30m]"
     let run = calling(&scenario, &[(240, TWO), (260, TWO), (280, TWO)]);
     assert_broke(&run, Promise::BuysWhatHelps, "though none had helped");
 }
+
+#[test]
+fn buying_useless_spares_again_and_again_is_caught() {
+    let scenario = written(
+        "flags: ['--headroom=nodes=2,group=a']
+aws: {groups: {a: {max: 50}}}
+timeline: [fault: {badBoots: {defect: cordoned}}, wait: 20m]",
+    );
+    const TWO: Call = Call::Grow("a", 2);
+    let run = calling(&scenario, &[]);
+    assert!(run.verdict.passed(), "{run}");
+    let run = calling(
+        &scenario,
+        &[(200, TWO), (270, TWO), (340, TWO), (410, TWO), (480, TWO)],
+    );
+    assert_broke(&run, Promise::BuysWhatHelps, "were useless");
+}
