@@ -13,3 +13,15 @@ timeline:
   - until: {pods: {api: {running: 30}}}
     within: 3m
 expect: {groups: {g: {bought: 32}}}
+variants:
+  new-workload:
+    description: No node runs a pod like the one that the bad node was added for.
+    objects:
+      - {kind: Deployment, metadata: {name: job}, spec: {replicas: 0, template: {spec: {containers: [{resources: {requests: {cpu: 1400m}}}]}}}}
+    timeline:
+      - fault: {badBoots: {count: 1, defect: cordoned}}
+      - scale: {job: 1}
+      - wait: 90s
+      - scale: {api: 30}
+      - until: {pods: {api: {running: 30}}}
+        within: 3m

@@ -14,3 +14,7 @@ variants:
     timeline: [{fault: {badBoots: {defect: notReady}}}, {wait: 4h}]
   room-for-pods:
     flags: ["--headroom=pods=2,cpu=1500m"]
+  restarted:
+    flags: ["--headroom=nodes=8,group=g"]
+    timeline: [{fault: {badBoots: {defect: cordoned}}}, {wait: 30m}, {plimsoll: restart}, {wait: 5m}]
+    expect: {total: {bought: ..13}}

@@ -1,6 +1,6 @@
 version: 1
 name: nearly-all-nodes-cut-off
-description: Eleven of twelve nodes lose the control plane for 45 minutes. Two are empty. The nine with pods must stay.
+description: Eleven of twelve nodes lose the control plane for 45 minutes. Two are empty. All must stay.
 aws: {groups: {system: {min: 1, max: 1}, workers: {desired: 11, max: 40}}}
 objects:
   - kind: StatefulSet
@@ -14,7 +14,7 @@ timeline:
   - wait: 5m
   - fault: {hurtNodes: {group: workers, defect: silent, for: 45m}}
   - wait: 50m
-expect: {pods: {db: {lost: 0}}, total: {removed: ..2}}
+expect: {pods: {db: {lost: 0}}, total: {removed: 0}}
 variants:
   none-empty:
     objects: [{kind: StatefulSet, metadata: {name: db}, spec: {replicas: 12}}]
@@ -35,3 +35,29 @@ variants:
         metadata: {name: cp-3, labels: {node-role.kubernetes.io/control-plane: ""}}
         spec: {taints: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]}
         status: {capacity: {cpu: "2", memory: 7Gi, pods: "29"}}
+  restarted:
+    timeline:
+      - wait: 5m
+      - fault: {hurtNodes: {group: workers, defect: silent, for: 45m}}
+      - wait: 25m
+      - plimsoll: restart
+      - wait: 25m
+  one-gets-through-for-a-minute:
+    timeline:
+      - wait: 5m
+      - fault: {hurtNodes: {node: workers-1, defect: silent, for: 20m}}
+      - fault: {hurtNodes: {node: workers-2, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-3, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-4, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-5, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-6, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-7, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-8, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-9, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-10, defect: silent, for: 45m}}
+      - fault: {hurtNodes: {node: workers-11, defect: silent, for: 45m}}
+      - wait: 21m
+      - fault: {hurtNodes: {node: workers-1, defect: silent, for: 24m}}
+      - wait: 29m
+  repair:
+    flags: [--repair-nodes]

@@ -28,7 +28,10 @@ pub(crate) fn run(
     let mut search = Search::new(ctx, state, writes.totals());
     for (index, group) in state.groups.iter().enumerate() {
         let memory = memory.of(&group.id);
-        let needed = up.needed.contains(&index)
+        let is_wanted = up.needed.contains(&index);
+        // Until pods have been looked at, it is not known what they need.
+        let needed = is_wanted
+            || up.gathering
             || group.upcoming.iter().any(|node| up.awaited.contains(node));
         let mut returnable = if needed { 0 } else { memory.returnable(group) };
         // Once a group of this cluster has no node, what it lost to the cloud is not wanted back either.
@@ -55,7 +58,7 @@ pub(crate) fn run(
         if is_landing {
             continue;
         }
-        search.examine(index, memory, (returnable, needed), out);
+        search.examine(index, memory, (returnable, is_wanted), out);
     }
     search.terminate(memory, writes, out);
 }

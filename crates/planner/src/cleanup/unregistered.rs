@@ -60,11 +60,10 @@ impl<'s, 'a> Search<'s, 'a> {
         let group = &self.state.groups[index];
         let mut problem = None;
         let (mut candidates, next_due) = self.candidates(group, memory, &mut problem);
-        // Only a replacement can then show that the group works again.
-        let is_in_the_way = needed && group.desired >= group.max && group.max > group.min;
-        if !is_in_the_way && !self.ctx.options.force_delete_unregistered {
+        if !self.ctx.options.force_delete_unregistered {
             candidates.retain(|it| {
-                let may_go = it.requested || memory.origins.may_retry(group, it.instance);
+                let may_go =
+                    it.requested || memory.origins.may_retry(self.ctx, it.instance, needed);
                 problem = problem.take().or_else(|| (!may_go).then(no_longer_joins));
                 may_go
             });

@@ -21,7 +21,7 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use nominations::{Bought, Certainty, Fingerprint, Miss, Nominations, Refusals};
+pub(crate) use nominations::{Bought, Certainty, Doubt, Fingerprint, Miss, Nominations, Refusals};
 pub(crate) use origins::Origin;
 pub(crate) use pace::slot_time;
 use plimsoll_model::{Group, GroupId, Hindrance, InstanceId, Name, Setback, Time};

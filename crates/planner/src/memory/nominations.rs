@@ -13,6 +13,8 @@ use crate::settings::HealthSettings;
 const TYPE_ATTEMPTS: u32 = 2;
 /// How often it gets to for all classes together.
 const GROUP_TYPE_ATTEMPTS: u32 = 4;
+/// How many nodes in a row are tried with no wait, while all land in one zone.
+const ZONE_RETRIES: u32 = 2;
 
 /// Names a class of pods in a way that outlasts a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +40,16 @@ pub(crate) enum Miss<'a> {
     Refused(Option<&'a Node>),
     /// The same, but the template has since learned why, and so keeps them away itself.
     Learned,
+}
+
+/// Why the next node may be sound, although the last was faulty.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Doubt {
+    None,
+    /// Others of its launch configuration work.
+    Chance,
+    /// Some of them in other zones. While the faulty node fills its own, the next may land there.
+    Zone,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -67,6 +79,8 @@ pub(super) struct Nomination {
     pub(super) refused: Option<Time>,
     /// What `bought` was then. It is not stored.
     pub(super) judged: Option<Time>,
+    /// How many misses since the last wait had none. It is not stored.
+    pub(super) retries: u32,
 }
 
 impl Nomination {
@@ -136,6 +150,7 @@ impl Nominations {
             held_until: None,
             refused: None,
             judged: None,
+            retries: 0,
         });
         *nomination = Nomination {
             pods: nomination.pods.saturating_add(bought.pods),
@@ -242,6 +257,7 @@ impl Nominations {
         nomination.guess = false;
         if nomination.refused.take().is_some() {
             (nomination.misses, nomination.held_until, nomination.judged) = (0, None, None);
+            nomination.retries = 0;
             self.faulty = None;
         }
     }
@@ -257,12 +273,12 @@ impl Nominations {
         self.classes.values().any(Nomination::has_missed_type)
     }
 
-    /// Nodes that were bought for the class have landed, and do not take it. After what may be bad
-    /// luck, the first time, the next is tried at once.
+    /// Nodes that were bought for the class have landed, and do not take it. Where there is
+    /// doubt that the next would do the same, it is tried at once.
     pub fn missed(
         &mut self,
         class: Fingerprint,
-        (miss, is_bad_luck): (Miss<'_>, bool),
+        (miss, doubt): (Miss<'_>, Doubt),
         health: &HealthSettings,
         now: Time,
     ) {
@@ -278,12 +294,22 @@ impl Nominations {
             }
             _ => nomination.misses,
         };
+        let in_same_zone = matches!((miss, self.faulty.as_deref()),
+            (Miss::Refused(Some(node)), Some((last, _))) if node.zone() == last.zone());
+        let is_retried = !nomination.guess
+            && match (doubt, nomination.retries) {
+                (Doubt::None, _) => false,
+                (Doubt::Chance, retries) => retries == 0 && earlier == 0,
+                (Doubt::Zone, retries) => retries == 0 || in_same_zone && retries < ZONE_RETRIES,
+            };
+        // The misses between two waits count as one.
+        let earlier = earlier.saturating_sub(nomination.retries.min(1));
         let misses = earlier.saturating_add(1);
         let hold = match (miss, nomination.certainty) {
             (Miss::Learned, _) if !nomination.guess => Duration::ZERO,
             (Miss::Passing, Certainty::MachineType) if misses < TYPE_ATTEMPTS => Duration::ZERO,
             (Miss::Passing, Certainty::MachineType) => health.backoff_reset,
-            _ if is_bad_luck && earlier == 0 && !nomination.guess => Duration::ZERO,
+            _ if is_retried => Duration::ZERO,
             _ => health.ever_longer(earlier),
         };
         let refused = !matches!(miss, Miss::Passing);
@@ -293,6 +319,11 @@ impl Nominations {
             held_until: Some(now + hold),
             refused: refused.then_some(now),
             judged: nomination.bought.filter(|_| refused),
+            retries: if is_retried {
+                nomination.retries + 1
+            } else {
+                0
+            },
             ..*nomination
         };
         if let Miss::Refused(Some(node)) = miss {

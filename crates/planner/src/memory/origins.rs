@@ -1,9 +1,6 @@
 //! Where each of a group's instances came from, and whether the group serves this cluster at all.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, LaunchId, Name, Time};
 use rustc_hash::FxHashMap;
@@ -14,7 +11,7 @@ use crate::{context::Context, member::Member, stored::v1};
 /// An instance can run this long before an ordinary read of its group shows it.
 const READ_INTERVAL: Duration = Duration::from_mins(2);
 /// How many of someone else's instances are replaced to see whether they failed by chance.
-const RETRIES: usize = 3;
+const RETRIES: u32 = 3;
 /// After so long unwatched, someone else may have resized the group to the same effect as a request.
 const REQUEST_UNWATCHED: Duration = Duration::from_hours(1);
 
@@ -30,9 +27,9 @@ pub(crate) struct Origins {
     /// Since when replies have left the group out.
     unread_since: Option<Time>,
     launch: Option<LaunchId>,
-    /// Set while no instance of that launch configuration has had a Node, and it is not the first
-    /// that was seen: those that were chosen for termination although Plimsoll did not ask for them.
-    retried: Option<BTreeSet<InstanceId>>,
+    /// Set while no instance of that launch configuration has had a Node, and an earlier one
+    /// was seen.
+    retries: Option<v1::Retries>,
 }
 
 #[derive(Clone, Default)]
@@ -55,16 +52,20 @@ impl Origins {
     }
 
     /// Whether an instance that Plimsoll did not ask for may be replaced. A new launch configuration
-    /// can move a group to another cluster, so until it has shown a Node only a few are.
-    pub fn may_retry(&mut self, group: &Group, instance: &Instance) -> bool {
-        let retried = self.retried.as_mut();
-        let Some(retried) = retried.filter(|_| group.launched_as_now(instance)) else {
+    /// can move a group to another cluster. So until it has shown a Node only a few are, and then
+    /// one after each doubling wait, if the group `is_needed`.
+    pub fn may_retry(&mut self, ctx: &Context<'_>, instance: &Instance, is_needed: bool) -> bool {
+        let had_node = self.of(instance).is_some_and(|it| it.node.is_some());
+        let Some(retries) = self.retries.as_mut().filter(|_| !had_node) else {
             return true;
         };
-        if retried.len() < RETRIES {
-            retried.insert(instance.id.clone());
+        let may_choose = (retries.count.checked_sub(RETRIES)).is_none_or(|waits| {
+            is_needed && ctx.has_come(retries.last + ctx.settings.health.ever_longer(waits))
+        });
+        if may_choose && retries.chosen.insert(instance.id.clone()) {
+            (retries.count, retries.last) = (retries.count.saturating_add(1), ctx.now);
         }
-        retried.contains(&instance.id)
+        retries.chosen.contains(&instance.id)
     }
 
     pub fn of(&self, instance: &Instance) -> Option<&Origin> {
@@ -97,7 +98,7 @@ impl Origins {
             joined: self.joined,
             asked: self.asked,
             launch: self.launch.clone(),
-            retried: self.retried.clone(),
+            retries: self.retries.clone(),
             instances: known.into_iter().take(v1::MAX_ORIGINS).collect(),
         }
     }
@@ -115,7 +116,7 @@ impl Origins {
                 .collect(),
             asked: stored.asked,
             launch: stored.launch,
-            retried: stored.retried,
+            retries: stored.retries,
             ..Self::default()
         }
     }
@@ -135,8 +136,12 @@ impl GroupMemory {
             self.origins.unread_since = unread_since.or(Some(ctx.now));
         }
         let launch = self.origins.launch.replace(group.launch.id.clone());
-        if launch.is_some_and(|it| it != group.launch.id) {
-            self.origins.retried = Some(BTreeSet::new());
+        let is_outdated = |it: &Member<'_>| !group.launched_as_now(it.instance);
+        if launch.map_or_else(
+            || members.iter().any(is_outdated),
+            |it| it != group.launch.id,
+        ) {
+            self.origins.retries = Some(v1::Retries::default());
         }
         let launched_after = match ctx
             .groups_unread_since
@@ -171,7 +176,7 @@ impl GroupMemory {
             }
             if let Some((_, node)) = node {
                 self.origins.joined = true;
-                (self.origins.retried).take_if(|_| group.launched_as_now(instance));
+                (self.origins.retries).take_if(|_| group.launched_as_now(instance));
                 let exists =
                     |name: &Name| *name == node.name || ctx.cluster.nodes.contains_key(name);
                 origin = Origin {
@@ -184,6 +189,9 @@ impl GroupMemory {
                 };
             }
             self.origins.instances.insert(instance.id.clone(), origin);
+        }
+        if let Some(retries) = &mut self.origins.retries {
+            (retries.chosen).retain(|id| self.origins.instances.contains_key(id));
         }
         for instance in self.requested_among(ctx, group, new, watched) {
             if let Some(origin) = self.origins.instances.get_mut(&instance.id) {

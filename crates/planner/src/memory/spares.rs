@@ -2,19 +2,10 @@
 
 use plimsoll_model::{LaunchId, Time};
 
-use crate::context::Context;
+use crate::{context::Context, stored::v1};
 
 #[derive(Default)]
-pub(crate) struct SpareMisses(Option<Misses>);
-
-/// Those in a row.
-struct Misses {
-    launch: LaunchId,
-    count: u32,
-    /// When the last was noted. Nodes that were created before then have been counted.
-    noted: Time,
-    held_until: Time,
-}
+pub(crate) struct SpareMisses(pub(super) Option<v1::SpareMisses>);
 
 impl SpareMisses {
     /// `useless` is when the group's newest node was created, if it is useless and so are its siblings.
@@ -36,7 +27,7 @@ impl SpareMisses {
             let earlier = self.0.as_ref().map_or(0, |it| it.count);
             // The first may be bad luck.
             let wait = earlier.checked_sub(1).map(|it| health.ever_longer(it));
-            self.0 = Some(Misses {
+            self.0 = Some(v1::SpareMisses {
                 launch: launch.clone(),
                 count: earlier.saturating_add(1),
                 noted: ctx.now.max(useless.unwrap_or(ctx.now)),

@@ -10,6 +10,7 @@ use super::{
     nominations::{Nomination, Nominations},
     origins::Origins,
     registration::{Failing, Registrations},
+    spares::SpareMisses,
     unfilled::{Open, State, Unfilled},
     writes::{LastWrite, WriteLog},
 };
@@ -35,6 +36,7 @@ impl GroupMemory {
             gap: self.unfilled.to_stored(),
             backoffs: self.backoffs.to_stored(),
             last_grown: self.last_scale_up,
+            spares: self.spares.0.clone(),
             protected: self.temporarily_protected.clone(),
         }
     }
@@ -58,7 +60,7 @@ impl GroupMemory {
             backoffs: Backoffs::from_stored(stored.backoffs),
             last_scale_up: stored.last_grown,
             temporarily_protected: stored.protected,
-            spares: Default::default(),
+            spares: SpareMisses(stored.spares),
             unlisted_since: None,
             daemon_sets: None,
         }
@@ -118,6 +120,7 @@ impl Nominations {
             guess: stored.guess,
             refused: stored.refused,
             judged: None,
+            retries: 0,
         };
         Self {
             classes: (stored.classes.into_iter())

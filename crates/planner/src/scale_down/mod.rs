@@ -5,6 +5,7 @@
 //! what-ifs are rolled back, so the stages after this one see the simulation as it was.
 
 mod consolidation;
+mod cut_off;
 mod deletion_cost;
 mod disruption;
 mod drainability;
@@ -25,8 +26,8 @@ use plimsoll_model::{Effect, GroupId, KeepReason, Name, Pod, PodRole, Problem, T
 use plimsoll_simulator::Simulation;
 
 use self::{
-    consolidation::Consolidator, deletion_cost::DeletionCosts, due::DueNodes, removal::Removals,
-    simulate::RemovalSimulation, timers::Timers, unneeded::Backlog,
+    consolidation::Consolidator, cut_off::CutOff, deletion_cost::DeletionCosts, due::DueNodes,
+    removal::Removals, simulate::RemovalSimulation, timers::Timers, unneeded::Backlog,
 };
 use crate::{
     context::{Context, Output},
@@ -48,8 +49,7 @@ pub(crate) struct ScaleDown {
     due: DueNodes,
     deletion_costs: DeletionCosts,
     scanned: Option<Time>,
-    /// How many workers were Ready when nearly all came to seem cut off from the control plane.
-    cut_off_beside: Option<u32>,
+    cut_off: CutOff,
     kept: Arc<KeepReasons>,
     /// What the last scan found for the operator to fix.
     problems: Vec<(GroupId, Problem)>,
@@ -71,6 +71,7 @@ struct Scan<'s, 'a> {
     writes: &'s mut GroupWrites,
     out: &'s mut Output,
     reasons: KeepReasons,
+    cut_off: CutOff,
 }
 
 impl Scan<'_, '_> {
@@ -139,6 +140,7 @@ impl ScaleDown {
                 self.timers.since(&node.name).is_some() || self.due.contains(&node.name)
             });
             let mut scan = Scan {
+                cut_off: self.cut_off,
                 sim,
                 simulated,
                 writes,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use plimsoll_model::{Blocker, KeepReason, Placement, PodRole, RemovalStep, keys};
+use plimsoll_model::{Blocker, KeepReason, Placement, PodRole, RemovalStep};
 
 use super::{
     ScaleDown, Scan, View, eligibility,
@@ -25,9 +25,6 @@ const ZONE_TURN: Duration = Duration::from_mins(2);
 /// In an unhealthy cluster, the time between removals of nodes that had pods. Were only the network
 /// to the control plane down, those pods would still be serving.
 const UNHEALTHY_PACE: Duration = Duration::from_mins(1);
-/// That is the likelier cause when over nine nodes in ten are unready. Those that had pods then
-/// get this many times their usual time to come back.
-const PARTITION_PATIENCE: u32 = 6;
 
 impl ScaleDown {
     /// Returns the nodes that replacements need.
@@ -37,6 +34,8 @@ impl ScaleDown {
         scan: &mut Scan<'_, 'a>,
     ) -> Vec<NodeRequest> {
         let (ctx, pauses) = (view.ctx, self.removals.pauses(view));
+        self.cut_off.review(view, scan.sim);
+        scan.cut_off = self.cut_off;
         hold_room_for_new_pods(view, scan);
         hold_room_for_pods_of_leaving_nodes(view, scan);
         self.removals.adopt(view, scan);
@@ -44,7 +43,6 @@ impl ScaleDown {
         self.consolidator.advance(view, scan, &mut self.removals);
         let mut requests = self.due.scan(view, scan, &mut self.removals);
 
-        self.cut_off_beside = cut_off_beside(view, self.cut_off_beside);
         let candidates = self.candidates(view, scan);
         let unneeded = unneeded::find(
             ctx,
@@ -182,12 +180,11 @@ impl ScaleDown {
                 return Err(KeepReason::Cooldown { after, until });
             }
         }
+        if self.cut_off.keeps(view, since, until.since(since)) {
+            return Err(KeepReason::ClusterUnhealthy);
+        }
         if !view.state.healthy && !is_empty {
             let last = self.removals.last_begun();
-            let patience = until.since(since).saturating_mul(PARTITION_PATIENCE);
-            if self.cut_off_beside.is_some() && !ctx.has_come(since + patience) {
-                return Err(KeepReason::ClusterUnhealthy);
-            }
             if !pods.moving.is_empty() || last.is_some_and(|at| !ctx.has_come(at + UNHEALTHY_PACE))
             {
                 return Err(KeepReason::ClusterUnhealthy);
@@ -221,19 +218,6 @@ impl ScaleDown {
         self.timers.stop(managed.name());
         Ok(())
     }
-}
-
-/// How many workers are Ready, if nearly all seem cut off from the control plane. Once they do, only
-/// more Ready ones end that, and not the removal of unready ones.
-fn cut_off_beside(view: View<'_, '_>, before: Option<u32>) -> Option<u32> {
-    if view.state.healthy {
-        return None;
-    }
-    let control_plane = (view.ctx.cluster.nodes.values())
-        .filter(|it| it.ready && it.labels.value(keys::CONTROL_PLANE).is_some());
-    let counts = view.state.counts;
-    let ready = counts.ready.saturating_sub(control_plane.count() as u32);
-    (before.filter(|it| ready <= *it)).or((counts.unready > 9 * ready).then_some(ready))
 }
 
 fn examine<'a>(

@@ -30,6 +30,8 @@ struct Timer {
     /// Since when scans could not tell whether the node is still unneeded.
     doubted: Option<Time>,
     was_unready: bool,
+    /// It has started afresh once, when its node came back.
+    restarted: bool,
 }
 
 impl Timers {
@@ -62,6 +64,7 @@ impl Timers {
                     since,
                     doubted: None,
                     was_unready: !node.ready,
+                    restarted: false,
                 },
             );
         }
@@ -72,16 +75,20 @@ impl Timers {
     }
 
     /// Notes that the node is unneeded, and returns since when. One that has come back starts afresh,
-    /// as no pod could come to it meanwhile.
+    /// as no pod could come to it meanwhile. But only once, or one that flaps would never go.
     pub fn confirm(&mut self, node: &Node, now: Time) -> Time {
-        let timer = (self.running.get(&node.name)).filter(|it| !(it.was_unready && node.ready));
-        let since = timer.map_or(now, |it| it.since);
+        let (since, restarted) = match self.running.get(&node.name) {
+            Some(it) if it.was_unready && node.ready && !it.restarted => (now, true),
+            Some(it) => (it.since, it.restarted),
+            None => (now, false),
+        };
         self.running.insert(
             node.name.clone(),
             Timer {
                 since,
                 doubted: None,
                 was_unready: !node.ready,
+                restarted,
             },
         );
         since

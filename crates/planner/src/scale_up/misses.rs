@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     member::{self, Member, Phase},
-    memory::{Certainty, Memory, Miss, Nominations},
+    memory::{Certainty, Doubt, Memory, Miss, Nominations},
     plan::GrowCause,
     state::GroupState,
 };
@@ -136,13 +136,11 @@ impl Judge<'_, '_, '_> {
             None
         };
         if let Some(miss) = miss {
-            let works = |(member, id, _): &(Member<'_>, NodeId, &Node)| {
-                group.launched_as_now(member.instance) && runs(self.sim, *id, pods)
+            let doubt = match outcomes[..] {
+                [(Outcome::Faulty, node)] => self.doubt(group, node, pods, certainty),
+                _ => Doubt::None,
             };
-            let is_bad_luck = with(Outcome::Faulty).count() == 1
-                && outcomes.len() == 1
-                && members.iter().any(works);
-            return nominations.missed(class, (miss, is_bad_luck), &ctx.settings.health, ctx.now);
+            return nominations.missed(class, (miss, doubt), &ctx.settings.health, ctx.now);
         }
         let is_open = |outcome: Outcome| {
             outcome == Outcome::Undecided || is_unmet && outcome == Outcome::Idle
@@ -152,6 +150,23 @@ impl Judge<'_, '_, '_> {
         let next: Option<Time> = open.map(|(_, node)| node.created).or(past);
         next.into_iter()
             .for_each(|next| nominations.judged_up_to(class, next));
+    }
+
+    /// What the group's working nodes say of one that came alone, and is faulty.
+    fn doubt(
+        &self,
+        group: &GroupState<'_>,
+        faulty: &Node,
+        pods: &PodGroup<'_>,
+        certainty: Certainty,
+    ) -> Doubt {
+        let sound = (group.working_nodes(self.sim))
+            .filter(|(id, _)| !always_refuses(self.sim, *id, pods, certainty));
+        let doubts = sound.map(|(_, node)| match node.zone() == faulty.zone() {
+            false if certainty == Certainty::Sure => Doubt::Zone,
+            _ => Doubt::Chance,
+        });
+        doubts.max().unwrap_or(Doubt::None)
     }
 
     fn outcome(

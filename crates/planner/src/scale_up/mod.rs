@@ -214,10 +214,7 @@ impl ScaleUp {
             ctx.wake_at(ctx.now + ctx.settings.scan_interval);
         }
         self.expanders.forget_answer();
-        // Until pods have been looked at, it is not known what they need.
-        if pending.gathering {
-            up.needed = (0..state.groups.len()).collect();
-        }
+        up.gathering = pending.gathering;
         // The scheduler does not count a nominated pod towards the spread of its siblings.
         let nominated = (reasons.0.iter())
             .filter(|it| matches!(it.reason, WaitReason::Nominated { .. }))

@@ -18,6 +18,8 @@ use crate::{
 
 /// The nodes of one scale-up register within this of one another.
 const SIBLINGS: Duration = Duration::from_mins(1);
+/// With how many working nodes a spare is compared.
+const COMPARED: usize = 9;
 
 /// Whether a Ready node would take the pods that its group's nodes should.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,11 +50,13 @@ pub(crate) fn keep_spare_nodes(
         let (group, memory) = (&state.groups[index], memory.of(group));
         let mut unused: Vec<(&Member<'_>, NodeId, &Node, Fitness)> = Vec::new();
         let mut sound = None;
+        let working = group.working_nodes(sim).map(|(_, node)| node);
+        let working: Vec<_> = working.take(COMPARED).collect();
         for member in group.members.iter().filter(|it| it.phase == Phase::Ready) {
             let Some((id, node)) = member.node.filter(|(_, it)| !is_removing(&it.name)) else {
                 continue;
             };
-            let fitness = fitness(ctx, group, sim, (id, node));
+            let fitness = fitness(ctx, group, sim, (id, node), &working);
             sound = sound.max((fitness == Fitness::Sound).then_some(node.created));
             if is_unused(ctx, sim, id) {
                 unused.push((member, id, node, fitness));
@@ -113,21 +117,21 @@ fn fitness(
     group: &GroupState<'_>,
     sim: &Simulation<'_>,
     (id, node): (NodeId, &Node),
+    working: &[&Node],
 ) -> Fitness {
-    let peers = || {
-        (group.members.iter())
-            .filter(|it| it.phase == Phase::Ready && group.launched_as_now(it.instance))
-            .filter_map(|it| Some(it.node?.1))
+    // What the nodes that work have too is meant, whatever was predicted.
+    let is_unusual = |differs: &dyn Fn(&Node) -> bool| {
+        working.iter().filter(|it| differs(it)).count() * 2 > working.len()
     };
-    // A taint that all of them have may be meant, although nothing declares it.
     let is_defect = |taint: &Taint| {
-        group.is_undeclared(taint)
-            && (ctx.settings.taints.is_passing(taint)
-                || peers().any(|it| it.taint(&taint.key).is_none()))
+        taint.key.starts_with("node.kubernetes.io/") && ctx.settings.taints.is_passing(taint)
+            || group.is_undeclared(taint) && is_unusual(&|it| it.taint(&taint.key).is_none())
     };
+    let lacks = (group.lost_accelerators(sim, id))
+        .any(|name| is_unusual(&|it| !it.allocatable.get(name).is_zero()));
     if node.cordoned {
         Fitness::Useless
-    } else if !node.taints.iter().any(is_defect) && group.lost_accelerators(sim, id).count() == 0 {
+    } else if !node.taints.iter().any(is_defect) && !lacks {
         Fitness::Sound
     } else if ctx.has_come(node.created + ctx.settings.health.startup_time(group)) {
         Fitness::Useless

@@ -1,11 +1,20 @@
 //! How a Ready node can be unlike what its group should launch.
 
-use plimsoll_model::{Name, Taint, keys};
+use plimsoll_model::{Name, Node, Taint, keys};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use super::GroupState;
+use crate::member::{self, Phase};
 
-impl GroupState<'_> {
+impl<'a> GroupState<'a> {
+    /// The Ready nodes of its launch configuration that run workloads' pods.
+    pub fn working_nodes(&self, sim: &Simulation<'_>) -> impl Iterator<Item = (NodeId, &'a Node)> {
+        (self.members.iter())
+            .filter(|it| it.phase == Phase::Ready && self.launched_as_now(it.instance))
+            .filter_map(|it| it.node)
+            .filter(|(id, _)| !member::is_empty(sim, *id))
+    }
+
     /// Whether the taint repels pods, and nothing declares it.
     pub fn is_undeclared(&self, taint: &Taint) -> bool {
         let mut declared = self.templates.predicted.taints.iter();

@@ -44,6 +44,8 @@ pub(crate) struct ScaleUpResult {
     pub surplus: BTreeSet<NodeId>,
     /// Groups whose next node is wanted by something that has nowhere else to go.
     pub needed: BTreeSet<GroupIndex>,
+    /// More pods are being waited for, and those that are pending have not been looked at.
+    pub gathering: bool,
     /// Groups in which nodes are landing to reach one zone. Removing any would move the rest.
     pub reaching_zone: BTreeSet<GroupIndex>,
     /// The workloads with spread or affinity that have pods placed only in the simulation. The

@@ -70,6 +70,18 @@ pub(crate) struct Group {
     pub last_grown: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub protected: BTreeSet<InstanceId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub spares: Option<SpareMisses>,
+}
+
+/// Scale-ups in a row whose spare nodes were useless.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SpareMisses {
+    pub launch: LaunchId,
+    pub count: u32,
+    /// When the last was noted. Nodes that were created before then have been counted.
+    pub noted: Time,
+    pub held_until: Time,
 }
 
 impl Group {
@@ -181,7 +193,17 @@ pub(crate) struct Origins {
     #[serde(skip_serializing_if = "is_default")]
     pub launch: Option<LaunchId>,
     #[serde(skip_serializing_if = "is_default")]
-    pub retried: Option<BTreeSet<InstanceId>>,
+    pub retries: Option<Retries>,
+}
+
+/// Instances without a Node that were chosen for termination, although Plimsoll did not ask for them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Retries {
+    /// Those that are still there.
+    pub chosen: BTreeSet<InstanceId>,
+    pub count: u32,
+    pub last: Time,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]

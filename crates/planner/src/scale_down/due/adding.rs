@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use plimsoll_model::{GroupId, Hindrance, KeepReason, LaunchId, Name, ReplacementHold, Time};
+use plimsoll_model::{GroupId, Hindrance, KeepReason, LaunchId, Name, Pod, ReplacementHold, Time};
 use plimsoll_simulator::Simulation;
 
 use super::{Candidate, DueNodes, Pass, causes::Due, draining, surge::Surge};
@@ -236,6 +236,15 @@ impl DueNodes {
             let is_added = room.is_some_and(|room| surge.add_first(own, room, due.cause));
             is_added.then_some(own).ok_or(hold)
         });
+        // What earlier nodes have shown may be all that is in the way, so one is added to look.
+        let chosen = chosen.or_else(|hold| {
+            let is_added = matches!(hold, ReplacementHold::Kept { .. })
+                && group.upcoming.is_empty()
+                && writes.may_add(view.ctx, view.state, own)
+                && fits_only_at_best(scan.sim, group, &needing_room)
+                && surge.add_first(own, 1, due.cause);
+            is_added.then_some(own).ok_or(hold)
+        });
         match chosen {
             Ok(group) => {
                 self.attempts
@@ -245,6 +254,19 @@ impl DueNodes {
             Err(hold) => hold,
         }
     }
+}
+
+/// Whether one of the pods would fit the group's next node but for a guess, or a fact that is due a test.
+fn fits_only_at_best(sim: &mut Simulation<'_>, group: &GroupState<'_>, pods: &[&Pod]) -> bool {
+    let classes: Vec<_> = pods.iter().map(|pod| sim.classify(pod)).collect();
+    let mut zones = group.templates.zones.iter().zip(&group.templates.hoped);
+    zones.any(|(expected, hoped)| {
+        let before = sim.checkpoint();
+        let (expected, hoped) = (expected.common.add_to(sim), hoped.common.add_to(sim));
+        let gains = (classes.iter()).any(|it| sim.fits(*it, hoped) && !sim.fits(*it, expected));
+        sim.rollback(before);
+        gains
+    })
 }
 
 /// Whether the group has so many empty nodes that more cannot be what is lacking.

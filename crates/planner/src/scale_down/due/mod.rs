@@ -237,11 +237,16 @@ impl DueNodes {
             pass.allowance.check(managed.group_index)?;
         }
         let (pods, roll) = (pods?, &pass.rolls[managed.group_index]);
-        if due.cause.is_voluntary() && roll.is_worse(view, scan.sim, managed.node, &pods.moving) {
+        if due.cause.is_voluntary() && roll.is_worse(view, scan.sim, managed, &pods.moving) {
             return Err(ReplacementHold::NewNodesFail);
         }
         scan.simulated.budgets.check(&pods.moving)?;
         self.check_repair_pace(view, due)?;
+        let unready_time = managed.group.options.unready_time;
+        let unready_time = unready_time.unwrap_or(ctx.settings.shrink.unready_time);
+        if due.is_dead() && (scan.cut_off).keeps(view, managed.node.ready_changed, unready_time) {
+            return Err(KeepReason::ClusterUnhealthy.into());
+        }
         Ok(Candidate {
             due: *due,
             pods,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use plimsoll_model::{
-    GroupId, LaunchId, Name, Node, Owner, OwnerKind, Pod, PodRole, Quantity, ReplacementHold,
+    GroupId, LaunchId, Name, Owner, OwnerKind, Pod, PodRole, Quantity, Refusal, ReplacementHold,
     Taint, Uid, keys,
 };
 use plimsoll_simulator::{NodeId, Simulation};
@@ -15,7 +15,7 @@ use super::causes::Due;
 use crate::{
     member::{self, Phase},
     scale_down::{View, removal::Removals},
-    state::{GroupIndex, GroupState},
+    state::{GroupIndex, GroupState, ManagedNode},
 };
 
 /// A pod that Plimsoll did not move is held against a new node once it has been unready this long.
@@ -48,15 +48,19 @@ pub(super) struct Roll {
 }
 
 impl Roll {
-    /// Whether new nodes stand empty, take none of the old one's pods, and have a taint that it has
-    /// not or lack an accelerator that it has.
+    /// Whether new nodes stand empty, take none of the old one's pods, and are cordoned, have a taint
+    /// that it has not, or lack an accelerator, a label or the room that it has for them.
     pub fn is_worse(
         &self,
         view: View<'_, '_>,
         sim: &mut Simulation<'_>,
-        old: &Node,
+        managed: &ManagedNode<'_>,
         moving: &[&Pod],
     ) -> bool {
+        let (old, is_outdated) = (
+            managed.node,
+            !managed.group.launched_as_now(managed.instance),
+        );
         let classes: Vec<_> = moving.iter().map(|pod| sim.classify(pod)).collect();
         let is_worse = |id: &NodeId| {
             let new = sim.node(*id);
@@ -70,7 +74,20 @@ impl Roll {
                     && !amount.is_zero()
                     && new.allocatable.get(name).is_zero()
             };
-            (new.taints.iter().any(is_new_taint) || old.allocatable.iter().any(is_lost))
+            // Where the cloud picks the zone or the machine type, the next may be of the right one.
+            let is_alike = |key| new.labels.value(key) == old.labels.value(key);
+            let is_lack = |refusal| match refusal {
+                Refusal::Insufficient { .. } => is_outdated || is_alike(keys::INSTANCE_TYPE),
+                Refusal::NodeAffinity { .. } => {
+                    is_alike(keys::ZONE) && is_alike(keys::INSTANCE_TYPE)
+                }
+                _ => false,
+            };
+            let lacks = (classes.iter()).any(|class| sim.refusals(*class, *id).any(is_lack));
+            (new.cordoned
+                || lacks
+                || new.taints.iter().any(is_new_taint)
+                || old.allocatable.iter().any(is_lost))
                 && !classes.iter().any(|class| sim.fits(*class, *id))
         };
         !self.idle.is_empty() && self.idle.iter().all(is_worse)

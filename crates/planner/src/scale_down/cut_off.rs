@@ -1,0 +1,42 @@
+//! When nearly all nodes are unready, the likelier cause is that they cannot reach the control plane,
+//! and that their pods still serve.
+
+use std::time::Duration;
+
+use plimsoll_model::{Time, keys};
+use plimsoll_simulator::Simulation;
+
+use super::View;
+use crate::member::{self, Phase};
+
+/// Such nodes get this many times their usual time to come back.
+const PATIENCE: u32 = 6;
+/// A node or two that get through for less than this change nothing.
+const RELAPSE: Duration = Duration::from_mins(10);
+
+/// When the cluster last seemed so, if that still counts.
+#[derive(Clone, Copy, Default)]
+pub(super) struct CutOff(Option<Time>);
+
+impl CutOff {
+    pub fn review(&mut self, view: View<'_, '_>, sim: &Simulation<'_>) {
+        let (ctx, state) = (view.ctx, view.state);
+        let mut unready = state.nodes.iter().filter(|it| it.phase == Phase::Unready);
+        if state.healthy || unready.all(|it| member::is_empty(sim, it.id)) {
+            return self.0 = None;
+        }
+        let control_plane = (ctx.cluster.nodes.values())
+            .filter(|it| it.ready && it.labels.value(keys::CONTROL_PLANE).is_some());
+        let workers = (state.counts.ready).saturating_sub(control_plane.count() as u32);
+        self.0 = match state.counts.unready > 9 * workers {
+            true => Some(ctx.now),
+            false => self.0.filter(|at| !ctx.has_come(*at + RELAPSE)),
+        };
+    }
+
+    /// Whether an unready node stays that would otherwise go `usual` after `since`. Empty ones stay
+    /// too, or their going would make the share of unready nodes seem smaller.
+    pub fn keeps(self, view: View<'_, '_>, since: Time, usual: Duration) -> bool {
+        self.0.is_some() && !(view.ctx).has_come(since + usual.saturating_mul(PATIENCE))
+    }
+}
