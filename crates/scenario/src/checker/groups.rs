@@ -261,6 +261,14 @@ impl Declared {
         known
     }
 
+    /// Whether a tag promises a label that the pod selects, and that its nodes never get.
+    pub fn promises_label_in_vain(&self, pod: &Pod) -> bool {
+        pod.spec.node_selector.0.iter().any(|wanted| {
+            self.has_tag("label/", &wanted.key)
+                && (self.all_nodes.iter()).all(|it| it.node.labels.get(&wanted.key).is_none())
+        })
+    }
+
     pub fn hope_for(&self, pod: &Pod, ledger: &Ledger) -> Hope {
         let of_node = |it: &TemplateNode| {
             let (node, requests) = (&it.node, &pod.spec.requests);

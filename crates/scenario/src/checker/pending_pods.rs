@@ -76,7 +76,7 @@ impl Invariant for PendingPods {
                 declared.hope_for(pod, ledger) == Hope::Predicted
                     || (context.next_nodes(name).iter())
                         .any(|it| simulation.would_fit(class, it, Estimate::Exact))
-            });
+            }) || groups().any(|name| may_get_label(name, pod, context));
             let mut suspect = earlier.get(&pod.key).copied().unwrap_or(Suspect {
                 since: context.now,
                 strikes: 0,
@@ -123,6 +123,14 @@ fn is_due(pod: &Pod, context: &Context<'_>) -> bool {
         && (grow.allowed_schedulers.is_empty()
             || (grow.allowed_schedulers.iter()).any(|it| it == "default-scheduler"))
         && context.since(pod.created) > delay + context.faults.clock_error
+}
+
+/// A label that never comes cannot be told from a late one, until a node has had its time to start up.
+fn may_get_label(group: &str, pod: &Pod, context: &Context<'_>) -> bool {
+    let declared = &context.groups[group];
+    let is_young = |at| at > context.origin && context.since(at) <= declared.startup_time;
+    declared.promises_label_in_vain(pod)
+        && (context.active(group)).any(|(it, _)| context.life(it).registered.is_some_and(is_young))
 }
 
 /// Whether nothing about the cluster as a whole forbids a purchase.
