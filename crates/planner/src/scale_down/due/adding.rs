@@ -162,7 +162,7 @@ impl DueNodes {
         let needing_room = [&pods.moving[..], &pods.finishing].concat();
         let (writes, has_idle_nodes) = (
             &*scan.writes,
-            due.cause.is_voluntary() && has_idle_nodes(view, scan.sim, own),
+            due.cause.is_voluntary() && self.has_idle_nodes(view, scan.sim, own),
         );
         let mut make_room =
             |target| surge.make_room(view, (&mut *scan.sim, writes), (due, &needing_room), target);
@@ -254,6 +254,16 @@ impl DueNodes {
             Err(hold) => hold,
         }
     }
+
+    /// Whether the group has so many empty nodes that are to stay that more cannot be what is lacking.
+    fn has_idle_nodes(&self, view: View<'_, '_>, sim: &Simulation<'_>, group: GroupIndex) -> bool {
+        let group = &view.state.groups[group];
+        let idle = (group.members.iter().filter(|it| it.phase == Phase::Ready))
+            .filter_map(|member| member.node)
+            .filter(|(_, node)| !self.nodes.contains_key(&node.name))
+            .filter(|(id, _)| member::is_empty(sim, *id) && !view.up.spare_nodes.contains(id));
+        idle.count() > 2 * group.zone_counts.len()
+    }
 }
 
 /// Whether one of the pods would fit the group's next node but for a guess, or a fact that is due a test.
@@ -267,15 +277,6 @@ fn fits_only_at_best(sim: &mut Simulation<'_>, group: &GroupState<'_>, pods: &[&
         sim.rollback(before);
         gains
     })
-}
-
-/// Whether the group has so many empty nodes that more cannot be what is lacking.
-fn has_idle_nodes(view: View<'_, '_>, sim: &Simulation<'_>, group: GroupIndex) -> bool {
-    let group = &view.state.groups[group];
-    let idle = (group.members.iter().filter(|it| it.phase == Phase::Ready))
-        .filter_map(|member| Some(member.node?.0))
-        .filter(|id| member::is_empty(sim, *id) && !view.up.spare_nodes.contains(id));
-    idle.count() > 2 * group.zone_counts.len()
 }
 
 /// The other groups, by the operator's priorities and then the cheapest first.

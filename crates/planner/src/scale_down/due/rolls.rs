@@ -62,6 +62,8 @@ impl Roll {
             !managed.group.launched_as_now(managed.instance),
         );
         let classes: Vec<_> = moving.iter().map(|pod| sim.classify(pod)).collect();
+        // A spare is empty whatever it would take, and never goes.
+        let are_spares = self.idle.iter().all(|it| view.up.spare_nodes.contains(it));
         let is_worse = |id: &NodeId| {
             let new = sim.node(*id);
             let is_new_taint = |taint: &Taint| {
@@ -83,8 +85,9 @@ impl Roll {
                 }
                 _ => false,
             };
-            let lacks = (classes.iter()).any(|class| sim.refusals(*class, *id).any(is_lack));
-            (new.cordoned
+            let lacks =
+                !are_spares && (classes.iter()).any(|class| sim.refusals(*class, *id).any(is_lack));
+            (new.cordoned && !self.is_proven
                 || lacks
                 || new.taints.iter().any(is_new_taint)
                 || old.allocatable.iter().any(is_lost))
