@@ -4,7 +4,7 @@ mod unregistered;
 
 use std::time::Duration;
 
-use plimsoll_model::Withdrawal;
+use plimsoll_model::{Hindrance, Withdrawal};
 
 use self::unregistered::Search;
 use crate::{
@@ -58,7 +58,12 @@ pub(crate) fn run(
         if is_landing {
             continue;
         }
-        search.examine(index, memory, (returnable, is_wanted), out);
+        let is_at_limit = || {
+            let room = writes.room(ctx, state, index);
+            !up.waiting.is_empty() && matches!(room, Err(Hindrance::ClusterLimit { .. }))
+        };
+        let matters = is_wanted || group.counts.ready > 0 || is_at_limit();
+        search.examine(index, memory, (returnable, matters), out);
     }
     search.terminate(memory, writes, out);
 }

@@ -49,12 +49,12 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// Queues what is to go from one group, and notes what is overdue and stays. `returnable` units
-    /// may be given back, and the group is `needed` if something waits for its next node.
+    /// may be given back, and the group `matters` if it has nodes here, or pods wait because of it.
     pub fn examine(
         &mut self,
         index: GroupIndex,
         memory: &mut GroupMemory,
-        (returnable, needed): (u32, bool),
+        (returnable, matters): (u32, bool),
         out: &mut Output,
     ) {
         let group = &self.state.groups[index];
@@ -63,7 +63,7 @@ impl<'s, 'a> Search<'s, 'a> {
         if !self.ctx.options.force_delete_unregistered {
             candidates.retain(|it| {
                 let may_go =
-                    it.requested || memory.origins.may_retry(self.ctx, it.instance, needed);
+                    it.requested || memory.origins.may_retry(self.ctx, it.instance, matters);
                 problem = problem.take().or_else(|| (!may_go).then(no_longer_joins));
                 may_go
             });

@@ -53,14 +53,14 @@ impl Origins {
 
     /// Whether an instance that Plimsoll did not ask for may be replaced. A new launch configuration
     /// can move a group to another cluster. So until it has shown a Node only a few are, and then
-    /// one after each doubling wait, if the group `is_needed`.
-    pub fn may_retry(&mut self, ctx: &Context<'_>, instance: &Instance, is_needed: bool) -> bool {
+    /// one after each doubling wait, if the group `matters` here.
+    pub fn may_retry(&mut self, ctx: &Context<'_>, instance: &Instance, matters: bool) -> bool {
         let had_node = self.of(instance).is_some_and(|it| it.node.is_some());
         let Some(retries) = self.retries.as_mut().filter(|_| !had_node) else {
             return true;
         };
         let may_choose = (retries.count.checked_sub(RETRIES)).is_none_or(|waits| {
-            is_needed && ctx.has_come(retries.last + ctx.settings.health.ever_longer(waits))
+            matters && ctx.has_come(retries.last + ctx.settings.health.ever_longer(waits))
         });
         if may_choose && retries.chosen.insert(instance.id.clone()) {
             (retries.count, retries.last) = (retries.count.saturating_add(1), ctx.now);

@@ -21,8 +21,10 @@ pub(super) struct CutOff(Option<Time>);
 impl CutOff {
     pub fn review(&mut self, view: View<'_, '_>, sim: &Simulation<'_>) {
         let (ctx, state) = (view.ctx, view.state);
-        let mut unready = state.nodes.iter().filter(|it| it.phase == Phase::Unready);
-        if state.healthy || unready.all(|it| member::is_empty(sim, it.id)) {
+        let busy = (state.nodes.iter())
+            .filter(|it| it.phase == Phase::Unready && !member::is_empty(sim, it.id));
+        // With so few, removing the empty ones lets the cluster grow again.
+        if state.healthy || busy.count() as u32 <= ctx.settings.health.ok_unready_count {
             return self.0 = None;
         }
         let control_plane = (ctx.cluster.nodes.values())
