@@ -13,8 +13,8 @@ use crate::settings::HealthSettings;
 const TYPE_ATTEMPTS: u32 = 2;
 /// How often it gets to for all classes together.
 const GROUP_TYPE_ATTEMPTS: u32 = 4;
-/// How many nodes in a row are tried with no wait, while all land in one zone.
-const ZONE_RETRIES: u32 = 2;
+/// How many nodes in a row are tried with no wait.
+const RETRIES: u32 = 2;
 
 /// Names a class of pods in a way that outlasts a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,7 @@ pub(crate) enum Miss<'a> {
     Learned,
 }
 
-/// Why the next node may be sound, although the last was faulty.
+/// Why the next node may help, although the last did not help.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Doubt {
     None,
@@ -50,6 +50,10 @@ pub(crate) enum Doubt {
     Chance,
     /// Some of them in other zones. While the faulty node fills its own, the next may land there.
     Zone,
+    /// It used up an older instance of a warm pool, or another zone's turn.
+    Nearer,
+    /// A launch failed, so the cloud used other zones than it would have.
+    Shortage,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -298,9 +302,10 @@ impl Nominations {
             (Miss::Refused(Some(node)), Some((last, _))) if node.zone() == last.zone());
         let is_retried = !nomination.guess
             && match (doubt, nomination.retries) {
-                (Doubt::None, _) => false,
+                (Doubt::None | Doubt::Shortage, _) => false,
+                (Doubt::Nearer, retries) => retries < RETRIES,
                 (Doubt::Chance, retries) => retries == 0 && earlier == 0,
-                (Doubt::Zone, retries) => retries == 0 || in_same_zone && retries < ZONE_RETRIES,
+                (Doubt::Zone, retries) => retries == 0 || in_same_zone && retries < RETRIES,
             };
         // The misses between two waits count as one.
         let earlier = earlier.saturating_sub(nomination.retries.min(1));
@@ -309,6 +314,7 @@ impl Nominations {
             (Miss::Learned, _) if !nomination.guess => Duration::ZERO,
             (Miss::Passing, Certainty::MachineType) if misses < TYPE_ATTEMPTS => Duration::ZERO,
             (Miss::Passing, Certainty::MachineType) => health.backoff_reset,
+            (Miss::Passing, _) if doubt == Doubt::Shortage => health.backoff(earlier),
             _ if is_retried => Duration::ZERO,
             _ => health.ever_longer(earlier),
         };

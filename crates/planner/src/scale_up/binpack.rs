@@ -96,6 +96,7 @@ impl<'p, 'a> Packer<'p, 'a> {
         (estimate.room, estimate.misses_left) =
             (estimate.room - misses - 1, estimate.misses_left - misses);
         estimate.allowance -= 1;
+        estimate.may_gamble = false;
         packing.misses += misses;
         for node in nodes.iter().rev() {
             estimate.zone_counts[node.zone] += 1;
@@ -165,7 +166,10 @@ impl<'p, 'a> Packer<'p, 'a> {
                         .find(|zone| self.takers(view, estimate, *zone) > 0)?,
                 ]
             }
-            Steering::Pessimistic | Steering::NamedEvenly => self.route(view, estimate)?,
+            Steering::Pessimistic | Steering::NamedEvenly => {
+                let room = room(view, estimate, totals);
+                self.route(view, estimate, room)?
+            }
         };
         let largest = &view.state.groups[estimate.group].templates.largest;
         totals.add(largest, zones.len() as u32 - 1);
@@ -176,8 +180,13 @@ impl<'p, 'a> Packer<'p, 'a> {
     }
 
     /// The way to a zone that takes a pod, filling thinner zones first. Where the cloud picks, it
-    /// may fill equally thin ones first too.
-    fn route(&mut self, view: View<'_, '_>, estimate: &mut Estimate) -> Option<Vec<usize>> {
+    /// may fill equally thin ones first too. If there is no `room` for that, it is hoped not to.
+    fn route(
+        &mut self,
+        view: View<'_, '_>,
+        estimate: &mut Estimate,
+        room: u32,
+    ) -> Option<Vec<usize>> {
         let open = view.state.groups[estimate.group]
             .open_zones()
             .collect::<Vec<_>>();
@@ -208,6 +217,16 @@ impl<'p, 'a> Packer<'p, 'a> {
             open.iter().map(detour).sum::<u32>() + 1,
             estimate.room.min(estimate.misses_left.saturating_add(1)),
         );
+        if nodes_needed > room && estimate.steering == Steering::Pessimistic && estimate.may_gamble
+        {
+            let sure =
+                |zone: &usize| std::iter::repeat_n(*zone, detour(zone).saturating_sub(1) as usize);
+            let zones: Vec<usize> = open.iter().flat_map(sure).chain([goal]).collect();
+            if zones.len() <= room.min(cap) as usize {
+                estimate.gambled = true;
+                return Some(zones);
+            }
+        }
         if nodes_needed > cap {
             let zone = view.state.groups[estimate.group].templates.zones[goal]
                 .name
@@ -227,4 +246,16 @@ impl<'p, 'a> Packer<'p, 'a> {
                 .collect(),
         )
     }
+}
+
+/// How many more nodes the group's maximum and the cluster's limits allow, as far as a route could use.
+fn room(view: View<'_, '_>, estimate: &Estimate, mut totals: Totals) -> u32 {
+    let largest = &view.state.groups[estimate.group].templates.largest;
+    let most = estimate.room.min(estimate.misses_left.saturating_add(2));
+    let fitting = (0..most).take_while(|_| {
+        let fits = (totals.exceeded_by(largest, &view.ctx.settings.limits)).is_none();
+        totals.add(largest, 1);
+        fits
+    });
+    fitting.count() as u32
 }

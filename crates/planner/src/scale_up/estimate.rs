@@ -20,6 +20,9 @@ pub(super) struct Estimate {
     pub zone_counts: Vec<u32>,
     pub room: u32,
     pub misses_left: u32,
+    /// Whether it may add nodes that reach a zone only if the cloud breaks ties well, and has.
+    pub may_gamble: bool,
+    pub gambled: bool,
     /// Why it stopped while a pod still fitted.
     pub hindrance: Option<Hindrance>,
 }
@@ -78,6 +81,11 @@ impl Estimate {
             zone_counts: writes.zone_counts(index).to_vec(),
             room,
             misses_left: settings.max_zone_misses.saturating_sub(earlier_misses),
+            may_gamble: group.upcoming.is_empty()
+                && !group.was_just_written
+                && writes.added(index) == 0
+                && group.failing_zones.is_empty(),
+            gambled: false,
             hindrance: None,
         })
     }

@@ -112,7 +112,8 @@ impl Judge<'_, '_, '_> {
         if helped >= bad.max(1) {
             nominations.helped(class);
         }
-        if certainty == Certainty::MachineType && helped > 0 && idle + bad == 0 {
+        let types_fitted = certainty == Certainty::MachineType && helped >= idle.max(1) && bad == 0;
+        if types_fitted {
             nominations.types_fitted();
         }
         if has_missed {
@@ -129,6 +130,7 @@ impl Judge<'_, '_, '_> {
             Some(Miss::Refused(with(Outcome::Faulty).next_back()))
         } else if is_unmet
             && idle > 0
+            && !types_fitted
             && (group.upcoming.is_empty() || idle >= IDLE_NODES + detours)
         {
             Some(Miss::Passing).filter(|_| !is_ruled_out || nominations.is_guessing_for(class))
@@ -136,14 +138,18 @@ impl Judge<'_, '_, '_> {
             None
         };
         if let Some(miss) = miss {
+            let is_zonal = certainty == Certainty::Zone;
             let doubt = match outcomes[..] {
                 [(Outcome::Faulty, node)] => self.doubt(group, node, pods, certainty),
+                _ if is_zonal && group.last_failed >= Some(from) => Doubt::Shortage,
+                [(Outcome::Idle, _)] if !group.launched_as_now(new[0].0.instance) => Doubt::Nearer,
+                [(Outcome::Idle, _)] if is_zonal && pods.independent => Doubt::Nearer,
                 _ => Doubt::None,
             };
             return nominations.missed(class, (miss, doubt), &ctx.settings.health, ctx.now);
         }
         let is_open = |outcome: Outcome| {
-            outcome == Outcome::Undecided || is_unmet && outcome == Outcome::Idle
+            outcome == Outcome::Undecided || is_unmet && !types_fitted && outcome == Outcome::Idle
         };
         let open = outcomes.iter().find(|(outcome, _)| is_open(*outcome));
         let past = (outcomes.last()).map(|(_, node)| node.created + Duration::from_millis(1));

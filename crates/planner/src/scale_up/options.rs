@@ -235,6 +235,7 @@ impl<'e, 'a> Expansion<'e, 'a> {
         let means = match (route.machine, packing.misses) {
             _ if route.trial.is_some_and(|trial| trial.guess) => Means::Guess,
             (Some(_), _) => Means::TypeGamble,
+            _ if estimate.gambled => Means::ZoneGamble,
             (None, 1..) => Means::ZoneDetour,
             (None, 0) if first.zone_named && route.pod_groups.iter().any(is_independent) => {
                 Means::NamedZone

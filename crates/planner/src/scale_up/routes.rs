@@ -32,6 +32,7 @@ pub(super) enum Means {
     Plain,
     NamedZone,
     ZoneDetour,
+    ZoneGamble,
     TypeGamble,
     Guess,
 }
@@ -45,6 +46,9 @@ impl Rank {
             }
             (Means::ZoneDetour, _) => {
                 "; the cloud keeps its zones even, so thinner ones get nodes too"
+            }
+            (Means::ZoneGamble, _) => {
+                "; it has no room to be sure of the zone, and the cloud chooses"
             }
             (_, Some(_)) => "; every group that fits has failed, and this one longest ago",
             _ => "",

@@ -48,7 +48,7 @@ pub(crate) fn build<'a>(
     }
     let templates = templates.update(ctx, &sim, out, groups, &members);
 
-    let wanted = Wanted::of(ctx, pending.iter().copied().chain(headroom));
+    let wanted = Wanted::of(ctx, pending.iter().copied().chain(headroom), &templates);
     let mut entered = Entered {
         sim,
         totals: Totals::default(),
@@ -158,6 +158,7 @@ fn group_state<'a>(
         closed: closed.or((!healthy).then_some(Hindrance::Unhealthy)),
         closed_zones,
         failing_zones: failing_zones.collect(),
+        was_just_written: memory.writes.is_recent(),
         last_scale_up: memory.last_scale_up,
         last_failed: memory.last_failed(),
     }

@@ -40,6 +40,8 @@ pub(crate) struct GroupState<'a> {
     pub closed_zones: BTreeMap<Name, Hindrance>,
     /// The cloud launches there, and the nodes do not become usable.
     pub failing_zones: BTreeMap<Name, Hindrance>,
+    /// Reads may not yet show what Plimsoll's last write has done to its zones.
+    pub was_just_written: bool,
     /// When Plimsoll last bought here, restarts included.
     pub last_scale_up: Option<Time>,
     /// When a scale-up last failed here.

@@ -8,7 +8,7 @@ use plimsoll_model::{
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashSet;
 
-use super::{Startup, TemplateNode, learned::comes_in_steps, sample::Age};
+use super::{GroupTemplates, Startup, TemplateNode, learned::comes_in_steps, sample::Age};
 use crate::{context::Context, member::Phase, settings::TaintSettings};
 
 /// What the pods that need a node ask of one. A Ready node is not waited on for anything else.
@@ -16,6 +16,8 @@ use crate::{context::Context, member::Phase, settings::TaintSettings};
 pub(crate) struct Wanted {
     resources: BTreeSet<Name>,
     labels: BTreeSet<Name>,
+    /// Those of them that some group should have had, and has been seen not to.
+    missing_elsewhere: BTreeSet<Name>,
     /// A volume may ask for any label or CSI driver.
     volumes: bool,
     /// A claim may ask for the devices of any driver.
@@ -24,7 +26,11 @@ pub(crate) struct Wanted {
 
 impl Wanted {
     /// `None` if there is no pod.
-    pub fn of<'p>(ctx: &Context<'p>, pods: impl Iterator<Item = &'p Pod>) -> Option<Self> {
+    pub fn of<'p>(
+        ctx: &Context<'p>,
+        pods: impl Iterator<Item = &'p Pod>,
+        templates: &[Arc<GroupTemplates>],
+    ) -> Option<Self> {
         let (mut wanted, mut specs) = (Self::default(), FxHashSet::default());
         for pod in pods {
             wanted.volumes |= !pod.claims.is_empty();
@@ -43,6 +49,13 @@ impl Wanted {
         // A DaemonSet that follows a late label takes room too.
         let daemons = ctx.cluster.daemon_sets.values();
         (wanted.labels).extend(daemons.flat_map(|it| label_keys(&it.spec)).cloned());
+        let is_missing = |key: &&Name| {
+            templates.iter().any(|it| {
+                it.predicted.labels.get(key).is_some()
+                    && (it.zones.first()).is_some_and(|it| it.common.node.labels.get(key).is_none())
+            })
+        };
+        wanted.missing_elsewhere = wanted.labels.iter().filter(is_missing).cloned().collect();
         Some(wanted)
     }
 }
@@ -97,6 +110,20 @@ impl Maturing<'_> {
             .retain(|taint| !self.taints.is_startup(taint) && !surprising(taint));
         if let Some(expected) = expected {
             self.complete(&mut mature, expected);
+        }
+        // Groups often share a wrong tag, and each would cost a pod the whole start-up time.
+        let is_given_up = |key: &Name| {
+            self.wanted.missing_elsewhere.contains(key)
+                && node.labels.get(key).is_none()
+                && !self.seen.labels.contains(key)
+        };
+        if age != Age::Fresh && self.wanted.missing_elsewhere.iter().any(is_given_up) {
+            let labels = mature
+                .node
+                .labels
+                .iter()
+                .filter(|(key, _)| !is_given_up(key));
+            mature.node.labels = labels.map(|(key, it)| (key.clone(), it.clone())).collect();
         }
         let matters = self.phase == Phase::Starting
             || self.wanted.volumes
