@@ -97,7 +97,7 @@ impl Origins {
         v1::Origins {
             joined: self.joined,
             asked: self.asked,
-            launch: self.launch.clone(),
+            launch: self.launch.clone().filter(|_| self.joined),
             retries: self.retries.clone(),
             instances: known.into_iter().take(v1::MAX_ORIGINS).collect(),
         }
