@@ -188,6 +188,9 @@ impl World {
         } else {
             LaunchCause::Refresh
         };
+        if by != Chooser::Rebalance {
+            self.stir(group, Writer::Other);
+        }
         let state = &self.groups[group].state;
         let surplus = state.capacity().saturating_sub(state.desired);
         let owes_scale_in = state.active().any(|it| it.weight <= surplus);

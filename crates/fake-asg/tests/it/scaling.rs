@@ -113,9 +113,10 @@ async fn weights_count_in_units_and_may_overshoot() {
 #[tokio::test(start_paused = true)]
 async fn a_refreshs_overshoot_is_not_put_down_to_the_client() {
     let light = "{instanceType: m5.large}";
-    let rig = Rig::pool(&format!(
+    let pool = format!(
         "instances: [{light}, {light}, {light}], mixedInstancesPolicy: {{overrides: [{{instanceType: m5.xlarge, weightedCapacity: 2}}, {{instanceType: m5.large, weightedCapacity: 1}}]}}"
-    ));
+    );
+    let rig = Rig::pool(&pool);
     rig.terminate("pool-3", true).await.unwrap();
     pass(600).await;
     rig.apply("instanceRefresh: {group: pool}");
@@ -123,6 +124,18 @@ async fn a_refreshs_overshoot_is_not_put_down_to_the_client() {
     let lowered_by = Writer::Other;
     let chosen = ("pool-4".into(), Chooser::ScaleIn { lowered_by });
     assert!(rig.victims().contains(&chosen), "{:?}", rig.victims());
+
+    // Nor if the group has come to rest above its desired capacity meanwhile.
+    let rig = Rig::pool(&pool);
+    rig.terminate("pool-3", true).await.unwrap();
+    pass(600).await;
+    rig.set(3).await.unwrap();
+    pass(600).await;
+    rig.apply("instanceRefresh: {group: pool}");
+    pass(600).await;
+    let victims = rig.victims();
+    let first = (victims.iter()).find(|(_, by)| matches!(by, Chooser::ScaleIn { .. }));
+    assert_eq!(first.map(|it| it.1), Some(Chooser::ScaleIn { lowered_by }));
 }
 
 #[tokio::test(start_paused = true)]
