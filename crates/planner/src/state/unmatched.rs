@@ -59,23 +59,46 @@ impl<'a> UnmatchedNodes<'a> {
             .any(|it| matches!(it.likeness(group, instance, origin), Likeness::Likely))
     }
 
-    /// Those of these instances that are likely to be running a Node that has another's provider ID,
-    /// and so will bring no other. No more than one for each such Node.
-    pub fn hosts_of_copies<'i>(
+    /// Those of these instances that are likely to be running a Ready Node whose provider ID is missing,
+    /// wrong or another's, and so will bring no other. No more than one for each such Node.
+    pub fn hosts<'i>(
         &self,
+        ctx: &Context<'_>,
         group: &GroupState<'_>,
         instances: impl Iterator<Item = (&'i Instance, &'i Origin)>,
-    ) -> impl Iterator<Item = &'i Instance> {
-        let sharing = || (self.nodes.iter()).filter(|it| it.shares_id && it.node.ready);
-        let ids: BTreeSet<_> = sharing().map(|it| &it.node.provider_id).collect();
-        let is_host = move |(instance, origin): &(&Instance, &Origin)| {
-            origin.launched_after.is_none()
-                && !origin.requested
-                && sharing()
-                    .any(|it| matches!(it.likeness(group, instance, origin), Likeness::Likely))
+    ) -> Vec<&'i Instance> {
+        let mut unseen = instances
+            .filter(|(_, origin)| origin.launched_after.is_none() && !origin.requested)
+            .peekable();
+        if unseen.peek().is_none() {
+            return Vec::new();
+        }
+        // One of the Nodes that share an ID has a right to it.
+        let mut ids = BTreeSet::new();
+        let ready = || self.nodes.iter().filter(|it| it.node.ready);
+        let copies = ready().filter(|it| it.shares_id && !ids.insert(&it.node.provider_id));
+        let mut copies = copies.count();
+        let mut others: Vec<_> = ready().filter(|it| !it.shares_id).collect();
+        let launches = ctx.group_details.get(&group.id).map(|it| &it.launched);
+        let provision_time = ctx.settings.health.provision_time(group);
+        let mut is_host = |instance: &Instance, origin: &Origin| {
+            let is_like = |it: &Unmatched<'_>| {
+                matches!(it.likeness(group, instance, origin), Likeness::Likely)
+            };
+            if copies > 0 && ready().any(|it| it.shares_id && is_like(it)) {
+                copies -= 1;
+                return true;
+            }
+            // A Node of no group can look the same, so a new instance is still waited for.
+            let launched = launches.and_then(|it| it.get(&instance.id));
+            launched.is_none_or(|at| ctx.now.since(*at) > provision_time)
+                && (others.iter().position(|it| is_like(it)))
+                    .map(|place| others.swap_remove(place))
+                    .is_some()
         };
-        (instances.filter(is_host).map(|(instance, _)| instance))
-            .take(sharing().count() - ids.len())
+        (unseen.filter(|(instance, origin)| is_host(instance, origin)))
+            .map(|(instance, _)| instance)
+            .collect()
     }
 
     /// Fails if a pod might be running on the instance, or could be scheduled there at any moment.
