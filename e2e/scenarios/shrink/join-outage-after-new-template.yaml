@@ -27,3 +27,17 @@ variants:
       - wait: 25m
       - plimsoll: restart
       - wait: 2h
+  work-goes:
+    description: The new template never joins. Once no pod needs the group, its last few instances go.
+    aws: {groups: {general: {min: 0, desired: 2}}}
+    objects: [{kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}]
+    timeline:
+      - cloud: {newTemplateVersion: {group: general, template: {node: {neverRegisters: true}}}}
+      - scale: {web: 3}
+      - wait: 1m
+      - cloud: {spotInterruption: {instance: general-1}}
+      - cloud: {spotInterruption: {instance: general-2}}
+      - wait: 90m
+      - scale: {web: 0}
+      - wait: 80m
+    expect: {pods: {web: {running: 0}}, groups: {general: {instances: 0}}}

@@ -9,13 +9,15 @@ use plimsoll_model::{Hindrance, Withdrawal};
 use self::unregistered::Search;
 use crate::{
     context::{Context, Output},
-    memory::Memory,
+    memory::{Memory, Retry},
     state::{ClusterState, GroupState, ScaleUpResult},
     writes::GroupWrites,
 };
 
 /// By when the launches of a scale-up have usually begun or failed.
 const LANDING: Duration = Duration::from_secs(30);
+/// So few instances cost little if their group turns out to have moved to another cluster.
+const LAST_FEW: usize = 3;
 
 pub(crate) fn run(
     ctx: &Context<'_>,
@@ -35,8 +37,9 @@ pub(crate) fn run(
             || group.upcoming.iter().any(|node| up.awaited.contains(node));
         let mut returnable = if needed { 0 } else { memory.returnable(group) };
         // Once a group of this cluster has no node, what it lost to the cloud is not wanted back either.
-        let has_only_failed =
-            memory.registrations.fails_again() && group.members.iter().all(|it| it.node.is_none());
+        let has_only_failed = (memory.registrations.fails_again()
+            || memory.origins.is_retried_in_vain())
+            && group.members.iter().all(|it| it.node.is_none());
         let is_deserted = !needed
             && memory.origins.has_joined()
             && group.last_scale_up.is_some()
@@ -62,8 +65,14 @@ pub(crate) fn run(
             let room = writes.room(ctx, state, index);
             !up.waiting.is_empty() && matches!(room, Err(Hindrance::ClusterLimit { .. }))
         };
-        let matters = is_wanted || group.counts.ready > 0 || is_at_limit();
-        search.examine(index, memory, (returnable, matters), out);
+        let retry = if is_deserted && returnable > 0 && group.active().count() <= LAST_FEW {
+            Retry::All
+        } else if is_wanted || group.counts.ready > 0 || is_at_limit() {
+            Retry::AfterWaits
+        } else {
+            Retry::Few
+        };
+        search.examine(index, memory, (returnable, retry), out);
     }
     search.terminate(memory, writes, out);
 }

@@ -12,7 +12,7 @@ use plimsoll_model::{Instance, InstanceState, Pod, Problem, Removal, Severity, T
 use crate::{
     context::{Context, Output},
     member::Phase,
-    memory::{GroupMemory, Memory, slot_time},
+    memory::{GroupMemory, Memory, Retry, slot_time},
     plan::{FreshCheck, RemovalCause, Termination},
     state::{ClusterState, GroupIndex, GroupState, Totals, ZoneBalance},
     writes::GroupWrites,
@@ -49,12 +49,12 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// Queues what is to go from one group, and notes what is overdue and stays. `returnable` units
-    /// may be given back, and the group `matters` if it has nodes here, or pods wait because of it.
+    /// may be given back.
     pub fn examine(
         &mut self,
         index: GroupIndex,
         memory: &mut GroupMemory,
-        (returnable, matters): (u32, bool),
+        (returnable, retry): (u32, Retry),
         out: &mut Output,
     ) {
         let group = &self.state.groups[index];
@@ -62,8 +62,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let (mut candidates, next_due) = self.candidates(group, memory, &mut problem);
         if !self.ctx.options.force_delete_unregistered {
             candidates.retain(|it| {
-                let may_go =
-                    it.requested || memory.origins.may_retry(self.ctx, it.instance, matters);
+                let may_go = it.requested || memory.origins.may_retry(self.ctx, it.instance, retry);
                 problem = problem.take().or_else(|| (!may_go).then(no_longer_joins));
                 may_go
             });

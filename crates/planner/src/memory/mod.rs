@@ -22,7 +22,7 @@ use std::{
 };
 
 pub(crate) use nominations::{Bought, Certainty, Doubt, Fingerprint, Miss, Nominations, Refusals};
-pub(crate) use origins::Origin;
+pub(crate) use origins::{Origin, Retry};
 pub(crate) use pace::slot_time;
 use plimsoll_model::{Group, GroupId, Hindrance, InstanceId, Name, Setback, Time};
 pub(crate) use writes::Allowed;

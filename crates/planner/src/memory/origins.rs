@@ -45,6 +45,15 @@ pub(crate) struct Origin {
     warm: bool,
 }
 
+/// How many of someone else's instances may go under a launch configuration that has shown no Node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Retry {
+    Few,
+    /// And one more after each doubling wait, as the group matters here.
+    AfterWaits,
+    All,
+}
+
 impl Origins {
     /// If not, the group may be another cluster's.
     pub fn has_joined(&self) -> bool {
@@ -52,20 +61,29 @@ impl Origins {
     }
 
     /// Whether an instance that Plimsoll did not ask for may be replaced. A new launch configuration
-    /// can move a group to another cluster. So until it has shown a Node only a few are, and then
-    /// one after each doubling wait, if the group `matters` here.
-    pub fn may_retry(&mut self, ctx: &Context<'_>, instance: &Instance, matters: bool) -> bool {
+    /// can move a group to another cluster. So until it has shown a Node only a few are.
+    pub fn may_retry(&mut self, ctx: &Context<'_>, instance: &Instance, retry: Retry) -> bool {
         let had_node = self.of(instance).is_some_and(|it| it.node.is_some());
-        let Some(retries) = self.retries.as_mut().filter(|_| !had_node) else {
+        let Some(retries) = self
+            .retries
+            .as_mut()
+            .filter(|_| !had_node && retry != Retry::All)
+        else {
             return true;
         };
         let may_choose = (retries.count.checked_sub(RETRIES)).is_none_or(|waits| {
-            matters && ctx.has_come(retries.last + ctx.settings.health.ever_longer(waits))
+            retry == Retry::AfterWaits
+                && ctx.has_come(retries.last + ctx.settings.health.ever_longer(waits))
         });
         if may_choose && retries.chosen.insert(instance.id.clone()) {
             (retries.count, retries.last) = (retries.count.saturating_add(1), ctx.now);
         }
         retries.chosen.contains(&instance.id)
+    }
+
+    /// Whether those few have been replaced, and no Node has come of it.
+    pub fn is_retried_in_vain(&self) -> bool {
+        (self.retries.as_ref()).is_some_and(|it| it.count >= RETRIES && it.chosen.is_empty())
     }
 
     pub fn of(&self, instance: &Instance) -> Option<&Origin> {
