@@ -258,8 +258,21 @@ fn emptying(draft: &Draft, earlier: &[Value]) -> Vec<Value> {
                 .iter()
                 .any(|it| it["metadata"]["name"] == "cache")
     };
+    // Another writer's demand is not taken back, and where no instance joins there is no node to remove.
+    let is_raised_in_vain = |group: &Group| {
+        let is_of_group = |event: &&Value| event["group"] == group.name;
+        let of_group =
+            |kind| (earlier.iter().map(move |it| &it["cloud"][kind])).filter(is_of_group);
+        let version = of_group("newTemplateVersion").next_back();
+        version.is_some_and(|it| it["template"]["node"]["neverRegisters"] == true)
+            && of_group("setDesired").next().is_some()
+    };
     let ours = (draft.groups.iter()).filter(|it| {
-        !it.foreign && !may_look_foreign(it, earlier) && !may_be_updating(it) && !is_loaded(it)
+        !it.foreign
+            && !may_look_foreign(it, earlier)
+            && !may_be_updating(it)
+            && !is_loaded(it)
+            && !is_raised_in_vain(it)
     });
     let floors = ours.map(|group| {
         // A last instance of weight two cannot be ended to reach a minimum of one.
