@@ -23,3 +23,16 @@ variants:
       - plimsoll: start
       - wait: 3m
     expect: {total: {bought: 0}}
+  a-new-node-has-one:
+    description: Its instance has joined, so the group is not held to fail, and its next node is waited for.
+    aws: {groups: {spare: {}}}
+    flags: [--expander=priority]
+    objects:
+      - {kind: ConfigMap, metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}, data: {priorities: "20: ['^g$']\n10: ['^spare$']"}}
+    timeline:
+      - fault: {badBoots: {group: g, count: 1, defect: {providerId: duplicate}}}
+      - scale: {web: 3}
+      - wait: 14m40s
+      - scale: {web: 4}
+      - wait: 3m
+    expect: {pods: {web: {running: 4}}, groups: {spare: {bought: 0}}}

@@ -75,7 +75,12 @@ impl<'s, 'a> Search<'s, 'a> {
         let nodeless = (group.members.iter())
             .filter(|it| matches!(it.phase, Phase::Booting | Phase::Unregistered))
             .filter_map(|it| Some((it.instance, memory.origins.of(it.instance)?)));
-        let hosts = self.state.unmatched_nodes.hosts(self.ctx, group, nodeless);
+        let hosts = self
+            .state
+            .unmatched_nodes
+            .hosts(self.ctx, group, nodeless, |it| {
+                memory.registrations.is_nearly_overdue(self.ctx, group, it)
+            });
         let spared = group.active().filter(is_spared).chain(hosts);
         let spared: BTreeSet<_> = spared.map(|it| it.id.clone()).collect();
         if spared != memory.registrations.spared {

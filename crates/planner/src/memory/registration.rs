@@ -100,6 +100,13 @@ impl Registrations {
             .any(|since| Some(*since) > self.last_good_launch && ctx.now >= *since + patience)
     }
 
+    /// Whether an instance without a node is about to be held against its group, or has been.
+    pub fn is_nearly_overdue(&self, ctx: &Context<'_>, group: &Group, instance: &Instance) -> bool {
+        let patience = ctx.settings.health.provision_time(group);
+        (self.unregistered.get(&instance.id))
+            .is_some_and(|since| ctx.has_come(*since + patience - patience / 20))
+    }
+
     /// Whether the instances that fail to join are all in zones that may alone be at fault.
     pub fn is_zonal(&self, group: &Group) -> bool {
         let mut failing = (group.active())

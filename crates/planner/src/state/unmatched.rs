@@ -60,17 +60,21 @@ impl<'a> UnmatchedNodes<'a> {
     }
 
     /// Those of these instances that are likely to be running a Ready Node whose provider ID is missing,
-    /// wrong or another's, and so will bring no other. No more than one for each such Node.
+    /// wrong or another's, and so will bring no other. No more than one for each such Node. One whose
+    /// launch was seen is waited for until it `has_had_its_time`.
     pub fn hosts<'i>(
         &self,
         ctx: &Context<'_>,
         group: &GroupState<'_>,
         instances: impl Iterator<Item = (&'i Instance, &'i Origin)>,
+        has_had_its_time: impl Fn(&Instance) -> bool,
     ) -> Vec<&'i Instance> {
-        let mut unseen = instances
-            .filter(|(_, origin)| origin.launched_after.is_none() && !origin.requested)
+        let mut old = instances
+            .filter(|(it, origin)| {
+                origin.launched_after.is_none() && !origin.requested || has_had_its_time(it)
+            })
             .peekable();
-        if unseen.peek().is_none() {
+        if old.peek().is_none() {
             return Vec::new();
         }
         // One of the Nodes that share an ID has a right to it.
@@ -91,12 +95,13 @@ impl<'a> UnmatchedNodes<'a> {
             }
             // A Node of no group can look the same, so a new instance is still waited for.
             let launched = launches.and_then(|it| it.get(&instance.id));
-            launched.is_none_or(|at| ctx.now.since(*at) > provision_time)
+            (has_had_its_time(instance)
+                || launched.is_none_or(|at| ctx.now.since(*at) > provision_time))
                 && (others.iter().position(|it| is_like(it)))
                     .map(|place| others.swap_remove(place))
                     .is_some()
         };
-        (unseen.filter(|(instance, origin)| is_host(instance, origin)))
+        (old.filter(|(instance, origin)| is_host(instance, origin)))
             .map(|(instance, _)| instance)
             .collect()
     }
