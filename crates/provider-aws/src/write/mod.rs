@@ -152,18 +152,20 @@ impl Writer<'_> {
 
     /// As [`Self::read`], unless activities show that it lags and hides new instances.
     async fn read_with_latest_launches(&mut self) -> Result<Arc<Group>, WriteError> {
+        self.read_hiding_at_most(|_| 0).await
+    }
+
+    async fn read_hiding_at_most(
+        &mut self,
+        most: fn(&Group) -> u32,
+    ) -> Result<Arc<Group>, WriteError> {
         let (activities, now) = (self.activities().await?, self.provider.clock.now());
         let group = self.read().await?;
-        let mut launched = activities
-            .iter()
+        let hidden = (activities.iter())
             .filter(|activity| now.since(activity.at) < LAG)
-            .filter_map(Activity::launches);
-        if launched.any(|id| {
-            group
-                .instances
-                .iter()
-                .all(|instance| instance.id.as_str() != id)
-        }) {
+            .filter_map(Activity::launches)
+            .filter(|id| group.instances.iter().all(|it| it.id.as_str() != *id));
+        if hidden.count() > most(&group) as usize {
             return Err(WriteError::Unavailable(
                 "reads have yet to show an instance that was just launched".into(),
             ));

@@ -7,7 +7,6 @@ use plimsoll_provider::LastCheck;
 
 use super::{Writer, has_overshot, level, surplus};
 use crate::{
-    api::Priority,
     balance,
     expectations::{InstanceChange, LAG, Write},
 };
@@ -82,13 +81,11 @@ impl Writer<'_> {
             // An instance that the read hides may have overshot, or be AZRebalance's.
             return self.read_with_latest_launches().await;
         }
-        if self
-            .last_read
-            .is_none_or(|began| began.elapsed() >= SHARED_READ)
-        {
-            self.read_at(Priority::BeforeWrite).await?;
+        if (self.last_read).is_some_and(|began| began.elapsed() < SHARED_READ) {
+            return Ok(shown);
         }
-        self.shown()
+        // One that fills no demand is a refresh's, and the group is above its desired capacity.
+        self.read_hiding_at_most(Group::unfilled).await
     }
 
     /// Gives the desired capacity afterwards.
