@@ -69,8 +69,11 @@ impl Invariant for Waste {
         // Once a node has had its time to start up, more pods like those that it failed are not news.
         let is_judged = context.since(first) > context.groups[group].startup_time + context.slack();
         let is_news = |pod: &&Pod| !is_judged || known.iter().all(|it| it.spec != pod.spec);
+        // Unless the node did fit them. They may be the rest of a gang that its scheduler waits for.
+        let are_for_new = new.len() as u32 * context.groups[group].heaviest >= units;
         let demand = Demand::new(context, context.slack());
         if pods.is_empty()
+            || are_for_new && is_unbound(group, context)
             || new.iter().any(is_news)
             || demand.pods().count() > pods.len()
             || demand.other_causes(group, 0, context) > 0
