@@ -30,7 +30,15 @@ pub(super) fn nodes_allowed(group: &str, arriving: u32, context: &Context<'_>) -
         settings.outdated && is_outdated || settings.max_age.is_some_and(|it| age >= it)
     };
     let due = (context.scene.instances.iter()).filter(|(name, instance)| {
-        let node = context.node(name).filter(|_| instance.leaving.is_none());
+        // Plimsoll cannot know yet of one that AWS took a moment ago.
+        let life = context.life(name);
+        let is_just_taken = life.removals == 0
+            && life
+                .ended
+                .is_some_and(|at| context.since(at) <= context.slack());
+        let node = context
+            .node(name)
+            .filter(|_| instance.leaving.is_none() || is_just_taken);
         node.is_some_and(|node| {
             is_failing(node) || instance.group == group && is_old(node, instance)
         })
