@@ -20,3 +20,15 @@ expect: {groups: {g: {bought: ..19}}}
 variants:
   never-ready:
     timeline: [{fault: {badBoots: {group: g, defect: notReady}}}, {scale: {web: 13}}, {at: 45m}, {scale: {web: 23}}, {at: 90m}, {scale: {web: 33}}, {at: 135m}, {scale: {web: 43}}, {at: 3h}]
+  shortage-in-between:
+    description: A failed launch does not make Plimsoll forget that the group's nodes never become Ready.
+    timeline:
+      - fault: {badBoots: {group: g, defect: notReady}}
+      - scale: {web: 4}
+      - at: 30m
+      - cloud: {noCapacity: {group: g, for: 3m}}
+      - scale: {web: 5}
+      - at: 35m
+      - scale: {web: 25}
+      - at: 40m
+    expect: {groups: {g: {bought: ..4}}}

@@ -120,11 +120,13 @@ impl GroupMemory {
         })
     }
 
-    /// Whether instances have failed to register, and no node has become usable since.
-    pub fn instances_fail_to_join(&self) -> bool {
+    /// Whether instances have failed to register or to start, and no node has become usable since.
+    pub fn nodes_are_unproven(&self, group: &Group, health: &HealthSettings) -> bool {
         let good = self.registrations.last_good_node;
-        (self.backoffs.0.iter())
-            .any(|it| it.cause == Setback::NotRegistering && good < Some(it.failed))
+        self.unproven.is_some()
+            || self.nodes_fail_to_start(group, health)
+            || (self.backoffs.0.iter())
+                .any(|it| it.cause == Setback::NotRegistering && good < Some(it.failed))
     }
 
     /// Backs off for a node that is not usable in time. Each retry costs a node, so while none

@@ -24,7 +24,7 @@ use std::{
 pub(crate) use nominations::{Bought, Certainty, Doubt, Fingerprint, Miss, Nominations, Refusals};
 pub(crate) use origins::{Origin, Retry};
 pub(crate) use pace::slot_time;
-use plimsoll_model::{Group, GroupId, Hindrance, InstanceId, Name, Setback, Time};
+use plimsoll_model::{Group, GroupId, Hindrance, InstanceId, LaunchId, Name, Setback, Time};
 pub(crate) use writes::Allowed;
 
 use self::{
@@ -122,6 +122,9 @@ pub(crate) struct GroupMemory {
     pub spares: SpareMisses,
     unfilled: Unfilled,
     backoffs: Backoffs,
+    /// When a backoff for nodes that never became usable gave way to one of another cause, and for
+    /// which launch configuration. It is not stored.
+    unproven: Option<(Time, LaunchId)>,
     pub last_scale_up: Option<Time>,
     /// As the provider last said. In the cloud nothing tells this protection from the operator's.
     temporarily_protected: BTreeSet<InstanceId>,
@@ -161,6 +164,12 @@ impl GroupMemory {
         nodes: u32,
         cause: Setback,
     ) {
+        if !matches!(cause, Setback::NotStarting | Setback::NotRegistering)
+            && self.nodes_are_unproven(group, &ctx.settings.health)
+        {
+            self.unproven
+                .get_or_insert((ctx.now, group.launch.id.clone()));
+        }
         self.backoffs.record_failure(
             zone.clone(),
             cause.clone(),
@@ -209,6 +218,11 @@ impl GroupMemory {
         if has_new_daemon_set || !self.nodes_fail_to_start(group, &ctx.settings.health) {
             self.shorten_start_backoff(&ctx.settings.health);
         }
+        self.unproven.take_if(|(at, launch)| {
+            *launch != group.launch.id
+                || self.registrations.last_good_node >= Some(*at)
+                || ctx.now >= *at + ctx.settings.health.backoff_reset
+        });
         self.lift_backoffs(group, ctx.now);
         self.backoffs
             .expire(&group.launch.id, &ctx.settings.health, ctx.now);

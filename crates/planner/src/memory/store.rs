@@ -61,6 +61,7 @@ impl GroupMemory {
             last_scale_up: stored.last_grown,
             temporarily_protected: stored.protected,
             spares: SpareMisses(stored.spares),
+            unproven: None,
             unlisted_since: None,
             daemon_sets: None,
         }

@@ -117,9 +117,7 @@ pub(super) fn while_nodes_fail(
     group: &GroupState<'_>,
     memory: &GroupMemory,
 ) -> Option<u32> {
-    if !memory.registrations.is_trusted()
-        || memory.instances_fail_to_join()
-        || memory.nodes_fail_to_start(group, &ctx.settings.health)
+    if !memory.registrations.is_trusted() || memory.nodes_are_unproven(group, &ctx.settings.health)
     {
         // The fault may be one zone's.
         Some(group.zone_counts.len().clamp(1, 3) as u32)
