@@ -1,7 +1,12 @@
 //! An instance of a group, with its node and how far it has got.
 
+use std::time::Duration;
+
 use plimsoll_model::{Instance, Node};
 use plimsoll_simulator::{NodeId, Simulation};
+
+/// The nodes of one scale-up register within this of one another.
+pub(crate) const SIBLINGS: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Member<'a> {

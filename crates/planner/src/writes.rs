@@ -148,6 +148,19 @@ impl GroupWrites {
         }
     }
 
+    /// Whether a limit of the cluster's is what keeps the group from growing.
+    pub fn is_at_cluster_limit(
+        &self,
+        ctx: &Context<'_>,
+        state: &ClusterState<'_>,
+        group: GroupIndex,
+    ) -> bool {
+        matches!(
+            self.room(ctx, state, group),
+            Err(Hindrance::ClusterLimit { .. })
+        )
+    }
+
     /// Whether [`Self::add_node`] would take one more.
     pub fn may_add(&self, ctx: &Context<'_>, state: &ClusterState<'_>, group: GroupIndex) -> bool {
         state.scale_up_bar.is_none() && self.room(ctx, state, group).is_ok()

@@ -4,7 +4,7 @@ mod unregistered;
 
 use std::time::Duration;
 
-use plimsoll_model::{Hindrance, Withdrawal};
+use plimsoll_model::Withdrawal;
 
 use self::unregistered::Search;
 use crate::{
@@ -61,10 +61,8 @@ pub(crate) fn run(
         if is_landing {
             continue;
         }
-        let is_at_limit = || {
-            let room = writes.room(ctx, state, index);
-            !up.waiting.is_empty() && matches!(room, Err(Hindrance::ClusterLimit { .. }))
-        };
+        let is_at_limit =
+            || !up.waiting.is_empty() && writes.is_at_cluster_limit(ctx, state, index);
         let retry = if is_deserted && returnable > 0 && group.active().count() <= LAST_FEW {
             Retry::All
         } else if is_wanted || group.counts.ready > 0 || is_at_limit() {

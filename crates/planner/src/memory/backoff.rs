@@ -1,20 +1,17 @@
 //! Waiting longer after each failure, for a group or one of its zones.
 
-use std::time::Duration;
-
 use plimsoll_model::{FailureKind, Group, LaunchId, Name, Setback, Time};
 
 use super::GroupMemory;
 use crate::{
     context::{Context, Output, doubled},
+    member,
     report::BackoffReport,
     settings::HealthSettings,
 };
 
 /// The Lease must stay small, and a cloud's messages can be long.
 const MAX_MESSAGE_CHARS: usize = 240;
-/// The nodes of one purchase register within this of one another.
-const SIBLINGS: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub(super) struct Backoffs(pub(super) Vec<Backoff>);
@@ -116,7 +113,7 @@ impl GroupMemory {
         let good = self.registrations.last_good_node;
         (self.backoffs.0.iter()).any(|it| {
             it.cause == Setback::NotStarting
-                && good < Some(it.failed - health.startup_time(group) - SIBLINGS)
+                && good < Some(it.failed - health.startup_time(group) - member::SIBLINGS)
         })
     }
 

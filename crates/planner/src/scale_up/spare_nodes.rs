@@ -1,14 +1,12 @@
 //! Empty nodes that `--headroom=nodes` keeps in a group.
 
-use std::time::Duration;
-
-use plimsoll_model::{Hindrance, Name, Node, Pod, PodRole, SafeToEvict, Taint};
+use plimsoll_model::{Name, Node, Pod, PodRole, SafeToEvict, Taint};
 use plimsoll_simulator::{NodeId, Simulation};
 
 use super::{add_nodes, brakes::while_nodes_fail};
 use crate::{
     context::Context,
-    member::{Member, Phase},
+    member::{self, Member, Phase},
     memory::Memory,
     plan::GrowCause,
     settings::Headroom,
@@ -16,8 +14,6 @@ use crate::{
     writes::GroupWrites,
 };
 
-/// The nodes of one scale-up register within this of one another.
-const SIBLINGS: Duration = Duration::from_mins(1);
 /// With how many working nodes a spare is compared.
 const COMPARED: usize = 9;
 
@@ -67,7 +63,7 @@ pub(crate) fn keep_spare_nodes(
             .filter(|(member, ..)| group.launched_as_now(member.instance))
             .map(|(.., node, _)| node.created)
             .max()
-            .filter(|created| sound < Some(*created - SIBLINGS));
+            .filter(|created| sound < Some(*created - member::SIBLINGS));
         (memory.spares).review(ctx, &group.launch.id, useless, sound);
         let coming = with(Fitness::Unproven).count() + group.upcoming.len();
         let allowed = (memory.spares.allowance(ctx).into_iter())
@@ -101,11 +97,7 @@ pub(crate) fn keep_spare_nodes(
         };
         spares.extend(add_nodes(ctx, state, &request, sim, writes));
         // As for pods, failed units are given back when a cluster limit is what holds the group.
-        let limited = matches!(
-            writes.room(ctx, state, index),
-            Err(Hindrance::ClusterLimit { .. })
-        );
-        if spares.len() < *count as usize && !limited {
+        if spares.len() < *count as usize && !writes.is_at_cluster_limit(ctx, state, index) {
             up.needed.insert(index);
         }
         up.spare_nodes.extend(spares);

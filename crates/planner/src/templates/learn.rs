@@ -3,7 +3,7 @@
 //! What a node has counts at once, or the same mistake would be bought again. What it lacks counts
 //! only after a wait, since drivers and device plugins come late, and only if most recent nodes agree.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use plimsoll_model::{Name, Quantity, Resources, Source, Taint, keys};
 use plimsoll_simulator::Simulation;
@@ -15,9 +15,7 @@ use super::{
     support::{FactKey, Support, Supports},
 };
 use crate::context::Context;
-
-/// Nodes made within this of one another are siblings.
-const SIBLINGS: Duration = Duration::from_mins(1);
+use crate::member;
 
 /// Nodes of one machine type, and what they are held against.
 pub(super) struct Samples<'a> {
@@ -64,7 +62,7 @@ impl<'a> Samples<'a> {
             .filter(|birth| can_tell(birth))
             .collect();
         if let Some(second) = recent.iter().rev().nth(1).map(|birth| birth.created) {
-            recent.retain(|birth| birth.created + SIBLINGS >= second);
+            recent.retain(|birth| birth.created + member::SIBLINGS >= second);
         }
         recent
     }
