@@ -27,6 +27,7 @@ impl Invariant for Unregistered {
             ..
         }) = event
             && context.node(node).is_none()
+            && context.node(&format!("{node}-twin")).is_none()
             && let Some(why) = foreign(group, node, context)
                 .or_else(|| early(group, node, *decrement, context))
                 .or(self.hurried(group, node, context))
