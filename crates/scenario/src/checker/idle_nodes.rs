@@ -229,6 +229,17 @@ fn is_kept(node: &Node, group: &str, context: &Context<'_>) -> bool {
             of.as_str() == group && spares.count() <= *count as usize
         }
     };
+    // Past the maximum, its going leaves a surplus for which AWS may terminate a lighter instance.
+    let exposes_another = || {
+        let filled: u32 = context.active(group).map(|(_, it)| it.weight).sum();
+        let surplus = filled.saturating_sub(state.desired);
+        let mut lighter = context.active(group).filter(|it| it.1.weight <= surplus);
+        filled > declared.limits.map_or(state.max, |it| it.1.min(state.max))
+            && instance.weight > surplus
+            && lighter.any(|(name, _)| !context.life(name).protected)
+            && (!context.config.cloud.aws.protect_during_withdrawal
+                || (context.groups.account()).denies("autoscaling:SetInstanceProtection"))
+    };
     let shares_its_id = |it: &Node| it.name != node.name && it.provider_id == node.provider_id;
 
     !declared.discovered.unwrap_or(ledger.was_read)
@@ -242,7 +253,7 @@ fn is_kept(node: &Node, group: &str, context: &Context<'_>) -> bool {
         || is_at_gpu_minimum(node, context)
         || *settings.limits.memory_gib.start() > 0
         || !settings.shrink.unready_enabled && (!is_usable() || life.hurt.is_some())
-        || node.ready && is_in_thin_zone()
+        || node.ready && (is_in_thin_zone() || exposes_another())
         || node.ready && !node.cordoned && settings.shrink.headroom.iter().any(is_headroom)
         // A group that is growing to reach a zone is not shrunk.
         || node.ready && declared.zones.len() > 1 && context.is_delivering(group)
