@@ -18,3 +18,10 @@ timeline:
   - wait: 30m
 expect:
   total: {scaleUps: 0, evicted: 0}
+variants:
+  cheaper-for-their-size:
+    description: The old type costs less for each core than the new one.
+    aws:
+      groups:
+        general: {desired: 2, launchTemplate: [{instanceType: m6g.large}]}
+        other: {desired: 0, launchTemplate: [{instanceType: m6g.large}]}

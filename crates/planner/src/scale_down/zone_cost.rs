@@ -14,8 +14,7 @@ pub(super) fn problems(view: View<'_, '_>, scan: &Scan<'_, '_>) -> Vec<(GroupId,
             && let Some(managed) = view.state.nodes.get(node)
             && member::is_empty(scan.sim, managed.id)
         {
-            let templates = &view.state.groups[managed.group_index].templates;
-            let price = templates.price_of(managed.instance.machine_type.as_ref(), managed.node);
+            let price = view.state.groups[managed.group_index].price_of_node(view.ctx, &managed);
             let millionths = price.map(|price| price.0 as f64);
             prices
                 .entry(&managed.group.id)

@@ -7,6 +7,7 @@ use plimsoll_model::{
 };
 use plimsoll_simulator::{NodeId, Simulation};
 
+use super::ManagedNode;
 use crate::{
     context::Context,
     member::{Member, Phase},
@@ -74,6 +75,16 @@ impl GroupState<'_> {
     pub fn is_mostly_dead(&self) -> bool {
         let count = |phase| self.members.iter().filter(|it| it.phase == phase).count();
         count(Phase::Unready) > count(Phase::Ready)
+    }
+
+    /// A light instance that must go before the heavy ones that have taken the group past its
+    /// maximum. The cloud could terminate it for the surplus that their going leaves.
+    pub fn surplus_past_max(&self) -> Option<&Instance> {
+        let weights = || self.active().map(|it| it.weight);
+        let filled = weights().fold(0, u32::saturating_add);
+        let surplus = filled.saturating_sub(self.desired);
+        let is_past = filled > self.max && weights().any(|it| it > surplus);
+        self.active().find(|it| is_past && it.weight <= surplus)
     }
 
     /// What an instance without a node adds to the size of the cluster.
@@ -152,6 +163,15 @@ impl GroupState<'_> {
     pub fn prepaid(&self, ctx: &Context<'_>) -> u32 {
         let free = (ctx.group_details.get(&self.id)).map_or(0, |it| it.reservations.free);
         free.saturating_sub(self.upcoming.len() as u32)
+    }
+
+    /// What one of its nodes costs. If the type is one that it no longer launches and has no price,
+    /// a smaller node is taken to cost less than the next.
+    pub fn price_of_node(&self, ctx: &Context<'_>, managed: &ManagedNode<'_>) -> Option<Price> {
+        let machine_type = managed.instance.machine_type.as_ref();
+        let details = ctx.group_details.get(&self.id);
+        let former = machine_type.and_then(|it| details?.former_prices.get(it).copied());
+        former.or_else(|| self.templates.price_of(machine_type, managed.node))
     }
 
     /// The mean price of its next nodes. A prepaid one keeps a thousandth of its price, so that the

@@ -297,9 +297,7 @@ fn price(view: View<'_, '_>, managed: &ManagedNode<'_>) -> Option<Price> {
     if details.is_some_and(|it| it.reservations.used > 0) {
         return Some(Price(0));
     }
-    view.state.groups[managed.group_index]
-        .templates
-        .price_of(managed.instance.machine_type.as_ref(), managed.node)
+    view.state.groups[managed.group_index].price_of_node(view.ctx, managed)
 }
 
 /// Makes the target a destination for pods, and returns its group.
