@@ -42,3 +42,16 @@ variants:
       - until: {groups: {mixed: {desired: 0}}}
         within: 15m
     expect: {groups: {mixed: {endedByCloud: 0}}}
+  protection-allowed:
+    description: The light instance is protected while the empty heavy ones go, and released afterwards.
+    flags: [--aws-protect-during-withdrawal]
+    aws: {deniedActions: []}
+    timeline:
+      - scale: {db: 5}
+      - until: {pods: {db: {running: 5}}}
+        within: 10m
+      - scale: {db: 1}
+      - until: {groups: {mixed: {removed: 2, desired: 1}}}
+        within: 30m
+      - wait: 10m
+    expect: {groups: {mixed: {removed: 2, endedByCloud: 0}}, pods: {db: {running: 1, lost: 0}}}

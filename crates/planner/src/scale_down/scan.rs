@@ -22,7 +22,7 @@ use crate::{
 const UNJUDGED_HOLD: Duration = Duration::from_mins(1);
 /// How long an unready node waits for others to go first, so that its zone can spare it.
 const ZONE_TURN: Duration = Duration::from_mins(2);
-/// In an unhealthy cluster, the time between removals of nodes that had pods. Were only the network
+/// In an outage that made the cluster unhealthy, the time between removals of nodes that had pods. Were only the network
 /// to the control plane down, those pods would still be serving.
 const UNHEALTHY_PACE: Duration = Duration::from_mins(1);
 
@@ -183,12 +183,18 @@ impl ScaleDown {
         if self.cut_off.keeps(view, since, until.since(since)) {
             return Err(KeepReason::ClusterUnhealthy);
         }
-        if !view.state.healthy && !is_empty {
-            let last = self.removals.last_begun();
-            if !pods.moving.is_empty() || last.is_some_and(|at| !ctx.has_come(at + UNHEALTHY_PACE))
-            {
-                return Err(KeepReason::ClusterUnhealthy);
-            }
+        if !view.state.healthy && !is_empty && !pods.moving.is_empty() {
+            return Err(KeepReason::ClusterUnhealthy);
+        }
+        if self.cut_off.is_outage
+            && managed.is_unready()
+            && !is_empty
+            && (self.removals.last_begun()).is_some_and(|at| !ctx.has_come(at + UNHEALTHY_PACE))
+        {
+            return Err(match view.state.healthy {
+                true => KeepReason::Queued,
+                false => KeepReason::ClusterUnhealthy,
+            });
         }
         if managed.is_unready()
             && !candidate.replaced
@@ -254,6 +260,11 @@ fn examine<'a>(
     }
     let mut candidate = Candidate::new(ctx, scan, managed, utilization.share, backoff)?;
     candidate.unfit = unfit;
+    let group = &view.state.groups[managed.group_index];
+    let mut nodes = group.members.iter().filter_map(|it| it.node);
+    // With no busy node, uneven zones cost nothing.
+    candidate.replaced = group.surplus_past_max() == Some(managed.instance)
+        && nodes.all(|(id, _)| member::is_empty(scan.sim, id));
     Ok(candidate)
 }
 
@@ -294,6 +305,10 @@ fn hold_room_for_new_pods<'a>(view: View<'_, 'a>, scan: &mut Scan<'_, 'a>) {
                 // On a dead node its victims never stop.
                 if let Some(managed) = view.state.nodes.get(node).filter(|it| !it.is_unready()) {
                     scan.keep(&managed, KeepReason::Awaited);
+                    // Scale-up has found it another node. Until it has that, the scheduler keeps its room here.
+                    if !(scan.sim.pods_on(managed.id).iter()).any(|it| it.uid == pod.uid) {
+                        scan.simulated.destinations.close(managed.id);
+                    }
                 }
             }
             _ => {}

@@ -29,7 +29,7 @@ pub(super) struct Candidate<'a> {
     /// Its utilization.
     pub share: f64,
     pub unfit: Option<Unfit>,
-    /// It is unready or in the way, and its zone cannot spare it, so the cloud is to launch another.
+    /// It is unready or in the way, and its zone cannot spare it, so it goes without lowering desired capacity.
     pub replaced: bool,
 }
 
@@ -113,7 +113,7 @@ pub(super) fn find<'a>(
             unfit,
             ..
         } = &mut candidates[place];
-        if !managed.is_unready() && *unfit != Some(Unfit::InTheWay) {
+        if !managed.is_unready() && *unfit != Some(Unfit::InTheWay) && !*replaced {
             continue;
         }
         match simulated.admit(sim, managed, &pods.moving, Urgency::MayReplace) {

@@ -251,6 +251,17 @@ impl Writer<'_> {
         Err(WriteError::Unknown(failure.to_string()))
     }
 
+    /// Raises desired capacity to what the instances already fill, which launches nothing.
+    async fn raise_to_filled(&mut self) -> Result<u32, WriteError> {
+        let group = self.writable()?;
+        let filled = level(&group)?;
+        if filled > group.desired {
+            self.check_floor(filled)?;
+            self.set_desired(group.desired, filled).await?;
+        }
+        Ok(filled)
+    }
+
     async fn set_desired(&mut self, from: u32, to: u32) -> Result<Resized, WriteError> {
         self.provider.check_fence()?;
         let (write, name) = (
@@ -273,6 +284,13 @@ impl Writer<'_> {
     }
 }
 
+fn has_unlike_weights(group: &Group) -> bool {
+    let listed = group.launch.machines.iter().map(|machine| machine.weight);
+    let mut weights = listed.chain(group.active().map(|instance| instance.weight));
+    let first = weights.next();
+    weights.any(|weight| Some(weight) != first)
+}
+
 /// Units that instances fill beyond desired capacity.
 fn surplus(group: &Group) -> u32 {
     let filled = group
@@ -293,7 +311,11 @@ fn level(group: &Group) -> Result<u32, WriteError> {
     let filled =
         Some(group.desired.saturating_add(surplus(group))).filter(|filled| *filled <= group.max);
     filled.ok_or_else(|| {
-        WriteError::Refused("a heavy instance has taken the group past its maximum size".into())
+        WriteError::Refused(format!(
+            "a heavy instance has taken the group past its maximum size, so AWS could terminate a \
+             light one too; raise the maximum by {}",
+            (group.desired.saturating_add(surplus(group))).saturating_sub(group.max)
+        ))
     })
 }
 

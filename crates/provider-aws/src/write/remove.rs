@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Removal, Resized, WriteError};
 use plimsoll_provider::LastCheck;
 
-use super::{Writer, has_overshot, level, surplus};
+use super::{Writer, has_overshot, has_unlike_weights, level, surplus};
 use crate::{
     balance,
     expectations::{InstanceChange, LAG, Write},
@@ -53,12 +53,17 @@ impl Writer<'_> {
                 "a launch is under way that may overshoot desired capacity".into(),
             ));
         }
-        let termination_mode =
-            termination_mode(&group, instance, removal, &self.temporarily_protected())?;
+        let mut protected = self.temporarily_protected();
+        let to_protect = to_protect(&group, instance, removal, &protected);
+        protected.extend(to_protect.iter().cloned());
+        let termination_mode = termination_mode(&group, instance, removal, &protected)?;
         if self.ended_by_last_leader(id).await? {
             return Err(WriteError::Unavailable(format!(
                 "{id} is already being terminated, and reads have yet to show it"
             )));
+        }
+        if !to_protect.is_empty() {
+            self.protect(&to_protect).await?;
         }
         let (from, decrement) = match termination_mode {
             TerminationMode::KeepSize => (group.desired, false),
@@ -71,7 +76,11 @@ impl Writer<'_> {
         };
         // While AWS throttles, the calls above can take long enough for a node to join and get a pod.
         last_check.await?;
-        let to = self.terminate(instance, from, decrement).await?;
+        let mut to = self.terminate(instance, from, decrement).await?;
+        if !to_protect.is_empty() {
+            // If this fails, it is done before the protection is lifted.
+            to = self.raise_to_filled().await.unwrap_or(to);
+        }
         Ok(Resized { to, ..unchanged })
     }
 
@@ -139,11 +148,27 @@ impl Writer<'_> {
     }
 }
 
-fn has_unlike_weights(group: &Group) -> bool {
-    let listed = group.launch.machines.iter().map(|machine| machine.weight);
-    let mut weights = listed.chain(group.active().map(|instance| instance.weight));
-    let first = weights.next();
-    weights.any(|weight| Some(weight) != first)
+/// Past its maximum a group's desired capacity cannot be raised to what is filled. Where that is
+/// allowed, the light instances that AWS could terminate for the surplus are protected instead.
+fn to_protect(
+    group: &Group,
+    instance: &Instance,
+    removal: Removal,
+    temporarily_protected: &BTreeSet<String>,
+) -> Vec<String> {
+    let surplus = surplus(group);
+    if !group.conditions.shields_withdrawal
+        || removal == Removal::Replace
+        || instance.weight <= surplus
+        || level(group).is_ok()
+    {
+        return Vec::new();
+    }
+    (group.active())
+        .filter(|it| it.weight <= surplus && it.state == InstanceState::Running && !it.protected)
+        .map(|it| it.id.to_string())
+        .filter(|id| !temporarily_protected.contains(id))
+        .collect()
 }
 
 fn termination_mode(

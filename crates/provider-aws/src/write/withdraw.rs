@@ -5,10 +5,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use plimsoll_model::{Group, InstanceId, InstanceState, Resized, Withdrawal, WriteError};
+use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Resized, Withdrawal, WriteError};
 use tokio::time::Instant;
 
-use super::{Writer, reads_disagree, surplus};
+use super::{Writer, has_unlike_weights, level, reads_disagree, surplus};
 use crate::{AwsProvider, api::Action, record::Asg, state::Tracked};
 
 /// Long enough for a launch under way to land, and for reads to show it.
@@ -144,7 +144,7 @@ impl Writer<'_> {
             .collect())
     }
 
-    async fn protect(&mut self, instances: &[String]) -> Result<(), WriteError> {
+    pub(super) async fn protect(&mut self, instances: &[String]) -> Result<(), WriteError> {
         self.provider.check_fence()?;
         // Noted first, as a call that fails may have protected some.
         self.edit(|tracked| tracked.note_protected(instances.iter().cloned()));
@@ -163,11 +163,15 @@ impl Writer<'_> {
         else {
             return Ok(());
         };
-        if group
-            .active()
-            .any(|instance| instance.weight <= surplus(&group))
-        {
-            return Ok(());
+        let light = || group.active().filter(|it| it.weight <= surplus(&group));
+        if light().next().is_some() {
+            // What a heavy instance's termination left stays, until desired capacity meets it.
+            let is_held =
+                |it: &Instance| it.protected || protection.instances.contains(it.id.as_str());
+            if !has_unlike_weights(&group) || !light().all(is_held) || level(&group).is_err() {
+                return Ok(());
+            }
+            self.raise_to_filled().await?;
         }
         let in_service = group
             .instances
