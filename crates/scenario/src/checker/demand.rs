@@ -131,7 +131,9 @@ impl<'c> Demand<'c> {
         let zones = context.balanced_zones(group);
         let fullest = zones.values().max().copied().unwrap_or(0);
         let uneven = zones.values().map(|it| (fullest - it).saturating_sub(1));
-        spares + below_minimum + uneven.sum::<u32>() + due::nodes_allowed(group, arriving, context)
+        // A node that comes as a spare replaces none.
+        let unclaimed = arriving.saturating_sub(wanted_spares(group, context));
+        spares + below_minimum + uneven.sum::<u32>() + due::nodes_allowed(group, unclaimed, context)
     }
 }
 
