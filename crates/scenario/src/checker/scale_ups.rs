@@ -108,13 +108,41 @@ fn doubt<'c>(arriving: &Arriving<'c>, context: &'c Context<'_>) -> Option<&'c st
         .max_by_key(|(node, it)| (it.launched, !context.life(node).worked))
         .filter(|(node, it)| it.launched > context.origin && !context.life(node).worked);
     let is_down = |node: &&str| context.life(node).hurt.is_some();
-    let failed = (context.unusable(group).find(is_down)).or(last_tried.map(|(node, _)| &**node));
+    let failed = (context.unusable(group).find(is_down))
+        .or(last_tried.map(|(node, _)| &**node))
+        .or_else(|| failed_in_a_zone(group, context));
     let of_node = |node| match context.life(node) {
         life if life.hurt.is_some() => life.hurt.map(|(fault, _)| fault),
         life if life.registered.is_none() => Some("neverRegister"),
         life => (!life.unwanted).then_some("unusedNode"),
     };
     spell.map(|it| &*it.name).or(failed.and_then(of_node))
+}
+
+/// In a group of several zones, an instance that never became Ready, as the last two in its zone
+/// that have had their time did not. The cloud goes on launching there.
+fn failed_in_a_zone<'c>(group: &str, context: &'c Context<'_>) -> Option<&'c str> {
+    let declared = &context.groups[group];
+    let deadline = declared.provision_time.min(declared.startup_time);
+    let mut by_zone = BTreeMap::<&str, Vec<(Time, &str)>>::new();
+    for (node, it) in &context.scene.instances {
+        let has_had_its_time = context.since(it.launched) + context.delay() >= deadline;
+        if it.group == group && (has_had_its_time || context.life(node).first_ready.is_some()) {
+            by_zone
+                .entry(&it.zone)
+                .or_default()
+                .push((it.launched, node));
+        }
+    }
+    let has_failed = |(at, node): &(Time, &str)| {
+        *at > context.origin && context.life(node).first_ready.is_none()
+    };
+    let mut failed = by_zone.into_values().filter_map(|mut tried| {
+        tried.sort();
+        let last = tried.last_chunk::<2>()?;
+        last.iter().all(has_failed).then_some(last[1].1)
+    });
+    failed.next().filter(|_| declared.zones.len() > 1)
 }
 
 impl ScaleUps {
@@ -315,6 +343,9 @@ impl Purchase<'_> {
             if left > 0 && zones > 1 {
                 misses = context.config.planner.grow.max_zone_misses;
             }
+        }
+        if failed_in_a_zone(self.group, context).is_some() {
+            misses = context.config.planner.grow.max_zone_misses;
         }
         let packed = packed.len() as u32;
         let most = (packed * factor + apart * zones + A_FEW).saturating_add(misses);
