@@ -19,28 +19,49 @@ const MAX_SKEW: Duration = Duration::from_hours(6);
 
 #[derive(Default)]
 pub(crate) struct GracePeriods {
-    ends: FxHashMap<ObjectKey, (Uid, Time)>,
+    periods: FxHashMap<ObjectKey, Period>,
     /// What evictions have granted to pods that do not show it yet.
     granted: FxHashMap<Uid, (ObjectKey, Duration)>,
+}
+
+struct Period {
+    uid: Uid,
+    seen: Time,
+    granted_until: Time,
+    /// Sooner on an unreachable node. No kubelet acts on the deletion there, and a drain would wait no longer.
+    end: Time,
 }
 
 impl GracePeriods {
     /// Starts the period of each pod that is seen terminating for the first time.
     pub fn update(&mut self, inputs: &Inputs<'_>, terminating: &[&Pod], settings: &ShrinkSettings) {
         let (cluster, now) = (inputs.cluster, inputs.now);
-        let mut ends = FxHashMap::default();
+        let mut periods = FxHashMap::default();
         for (pod, deleted) in terminating.iter().filter_map(|it| Some((*it, it.deleted?))) {
-            let end = match (self.end(pod), self.granted.get(&pod.uid)) {
-                (Some(end), _) => end,
+            let known = self.period(pod);
+            let seen = known.map_or(now, |it| it.seen);
+            let granted_until = match (known, self.granted.get(&pod.uid)) {
+                (Some(known), _) => known.granted_until,
                 (None, Some((_, grace))) => now + *grace,
                 // Whoever deleted it may have granted more than its own period.
                 (None, None) => {
                     (now + likely_grace(pod, cluster, settings)).clamp(deleted, deleted + MAX_SKEW)
                 }
             };
-            ends.insert(pod.key.clone(), (pod.uid.clone(), end));
+            let node = pod.node().and_then(|node| cluster.nodes.get(node));
+            let end = match node.and_then(|node| node.taint(keys::UNREACHABLE_TAINT)) {
+                Some(_) => granted_until.min(seen + in_drain(pod, settings)),
+                None => granted_until,
+            };
+            let period = Period {
+                uid: pod.uid.clone(),
+                seen,
+                granted_until,
+                end,
+            };
+            periods.insert(pod.key.clone(), period);
         }
-        self.ends = ends;
+        self.periods = periods;
         self.granted.retain(|uid, (key, _)| {
             (cluster.pods.get(key)).is_some_and(|pod| pod.uid == *uid && pod.deleted.is_none())
         });
@@ -48,8 +69,11 @@ impl GracePeriods {
 
     /// `None` unless the pod is terminating.
     pub fn end(&self, pod: &Pod) -> Option<Time> {
-        let (uid, end) = pod.deleted.and_then(|_| self.ends.get(&pod.key))?;
-        (*uid == pod.uid).then_some(*end)
+        self.period(pod).map(|it| it.end)
+    }
+
+    fn period(&self, pod: &Pod) -> Option<&Period> {
+        (self.periods.get(&pod.key)).filter(|it| it.uid == pod.uid && pod.deleted.is_some())
     }
 
     pub fn sent(&mut self, actions: &[Action]) {

@@ -44,7 +44,7 @@ impl<'a> Candidate<'a> {
     ) -> Result<Self, KeepReason> {
         scan.simulated.minimums.check_sizes(&managed)?;
         let pods = scan.simulated.pods(ctx, scan.sim, &managed)?;
-        backoff.check(ctx, &pods.moving)?;
+        backoff.check(ctx, &managed, &pods.moving)?;
         Ok(Self {
             managed,
             pods,

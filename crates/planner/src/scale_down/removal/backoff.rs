@@ -2,17 +2,19 @@
 //!
 //! The scheduler need not place pods where the simulation did. When that costs a new node, the new
 //! node is soon underused and drained in its turn, so such a workload is left alone for longer each time.
+//! So are all of a group's pods after a drain whose termination was refused.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
-use plimsoll_model::{Blocker, KeepReason, Name, ObjectKey, Owner, Placement, Pod, Time};
+use plimsoll_model::{Blocker, GroupId, KeepReason, Name, ObjectKey, Owner, Placement, Pod, Time};
 
 use crate::{
     context::{Context, doubled},
     plan::{GrowCause, Purchase},
+    state::ManagedNode,
 };
 
 /// How long after a drain a purchase is put down to it.
@@ -37,6 +39,7 @@ pub(crate) struct WorkloadBackoff {
     /// Whether headroom has been bought since then. A moved pod may have taken it.
     bought_headroom: bool,
     records: BTreeMap<Owner, Record>,
+    refusals: BTreeMap<GroupId, (Record, String)>,
 }
 
 struct Watch {
@@ -76,6 +79,23 @@ impl WorkloadBackoff {
             self.bought_for.extend_from_slice(&purchase.pods);
             self.bought_headroom |= purchase.cause == GrowCause::Headroom;
         }
+    }
+
+    pub fn note_refusal(&mut self, ctx: &Context<'_>, group: &GroupId, why: &str) {
+        let earlier = self.refusals.get(group).map(|(record, _)| record);
+        // Drains that ran side by side count once.
+        if earlier.is_none_or(|it| ctx.now >= it.until) {
+            let failures = earlier.map_or(0, |it| it.failures);
+            let record = Record {
+                failures: failures + 1,
+                until: rest_until(ctx, failures),
+            };
+            (self.refusals).insert(group.clone(), (record, why.to_owned()));
+        }
+    }
+
+    pub fn note_termination(&mut self, group: &GroupId) {
+        self.refusals.remove(group);
     }
 
     pub fn review(&mut self, ctx: &Context<'_>, is_draining: impl Fn(&Name) -> bool) {
@@ -139,10 +159,26 @@ impl WorkloadBackoff {
                 .and_modify(|record| record.failures = record.failures.saturating_sub(1));
         }
         self.records.retain(|_, record| now < record.until + MEMORY);
+        (self.refusals).retain(|_, (record, _)| now < record.until + MEMORY);
     }
 
-    /// Fails with the first pod whose workload is being left alone.
-    pub fn check(&self, ctx: &Context<'_>, moving: &[&Pod]) -> Result<(), KeepReason> {
+    /// Fails if the node's pods, or the workload of one, are being left alone.
+    pub fn check(
+        &self,
+        ctx: &Context<'_>,
+        managed: &ManagedNode<'_>,
+        moving: &[&Pod],
+    ) -> Result<(), KeepReason> {
+        if let Some((Record { until, .. }, why)) = self.refusals.get(&managed.group.id)
+            && !moving.is_empty()
+            && !managed.is_unready()
+            && !ctx.has_come(*until)
+        {
+            return Err(KeepReason::RemovalFailed {
+                why: format!("a node of its group was drained, and {why}"),
+                until: *until,
+            });
+        }
         for pod in moving {
             let record = pod
                 .policy

@@ -31,14 +31,20 @@ pub(super) struct Drain {
     releases: Option<BTreeMap<Uid, Release>>,
     /// Refusals are retried for a set time from this.
     progressed: Time,
+    /// Or from this, when a successor was last found to be still starting. `None` if that is no reason to wait.
+    prolonged: Option<Time>,
+    began: Time,
 }
 
 impl Drain {
-    pub fn new(now: Time, may_surge: bool) -> Self {
+    /// A node that is due for replacement must go in the end, so its drain waits for slow successors.
+    pub fn new(now: Time, may_surge: bool, is_replacement: bool) -> Self {
         Self {
             evictions: BTreeMap::new(),
             releases: may_surge.then(BTreeMap::new),
             progressed: now,
+            prolonged: is_replacement.then_some(now),
+            began: now,
         }
     }
 
@@ -107,9 +113,18 @@ impl Drain {
                 Some(Eviction::InFlight) => continue,
                 Some(Eviction::Accepted(at)) => *at + PATIENCE,
                 Some(Eviction::Refused { at, why })
-                    if *at > self.progressed + settings.shrink.max_eviction_time =>
+                    if *at
+                        > self.progressed.max(self.prolonged.unwrap_or_default())
+                            + settings.shrink.max_eviction_time =>
                 {
-                    return Err(format!("pod {} could not be evicted: {why}", pod.key));
+                    if self.prolonged.is_none()
+                        || now > self.progressed + release::START_TIMEOUT
+                        || !self.awaits_successor(ctx, pod)
+                    {
+                        return Err(format!("pod {} could not be evicted: {why}", pod.key));
+                    }
+                    self.prolonged = Some(now);
+                    *at + RETRY
                 }
                 Some(Eviction::Refused { at, .. }) => *at + RETRY,
             };
@@ -120,6 +135,18 @@ impl Drain {
             }
         }
         Ok(())
+    }
+
+    /// Whether a pod of the same workload that came during this drain is starting. The budget
+    /// refills once that is Ready.
+    fn awaits_successor(&self, ctx: &Context<'_>, refused: &Pod) -> bool {
+        ctx.cluster.pods.values().any(|pod| {
+            pod.policy.owner == refused.policy.owner
+                && pod.created + PATIENCE >= self.began
+                && pod.node().is_some()
+                && pod.deleted.is_none()
+                && !pod.ready
+        })
     }
 
     pub fn record(&mut self, pod: &Uid, outcome: &Outcome, now: Time) {

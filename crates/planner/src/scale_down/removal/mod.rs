@@ -72,8 +72,13 @@ impl Removals {
         })
     }
 
-    /// Whether the limits on parallelism allow a removal with these pods to begin.
+    /// Whether the limits on parallelism allow a removal with these pods to begin. None begins
+    /// while the cloud cannot be read, as it could not end.
     pub fn has_slot(&self, ctx: &Context<'_>, pods: &PodsToMove<'_>) -> bool {
+        if ctx.groups_unread_since.is_some() {
+            ctx.wake_at(ctx.now + ctx.settings.scan_interval);
+            return false;
+        }
         let settings = &ctx.settings.shrink;
         let count = |test: fn(&NodeRemoval) -> bool| {
             self.by_node
@@ -148,8 +153,7 @@ impl Removals {
                 .into_iter()
                 .for_each(|id| scan.simulated.destinations.close(id));
         }
-        let closed = self.by_node.iter_mut().filter(|(_, it)| it.may_reopen());
-        reopening::for_new_pods(ctx, scan.sim, closed);
+        reopening::for_pods(view, scan.sim, self.by_node.iter_mut());
         for (name, mut removal) in std::mem::take(&mut self.by_node) {
             let Some(node) = cluster
                 .nodes
@@ -183,6 +187,9 @@ impl Removals {
         halt: &Halt,
         disrupted: bool,
     ) {
+        if let (Halt::Refused(why), Some(managed)) = (halt, managed.filter(|_| disrupted)) {
+            self.backoff.note_refusal(ctx, &managed.group.id, why);
+        }
         let (why, mut until) = match halt {
             Halt::Needed(why) => (why, ctx.now + ctx.settings.scan_interval),
             Halt::Failed(why) | Halt::Refused(why) => {
@@ -277,7 +284,12 @@ impl Removals {
     pub fn record(&mut self, action: &Action, outcome: &Outcome, now: Time) {
         let node = match action {
             Action::EditNode { node, .. } | Action::Evict { node, .. } => Some(node),
-            Action::Terminate(termination) => termination.node.as_ref(),
+            Action::Terminate(termination) => {
+                if matches!(outcome, Outcome::Resized(_)) {
+                    self.backoff.note_termination(&termination.group);
+                }
+                termination.node.as_ref()
+            }
             Action::Grow(purchase) => return self.backoff.note_purchase(purchase),
             Action::Withdraw(_) => None,
         };

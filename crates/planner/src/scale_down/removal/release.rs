@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How long a released pod waits for its successor to become Ready.
-const START_TIMEOUT: Duration = Duration::from_mins(10);
+pub(super) const START_TIMEOUT: Duration = Duration::from_mins(10);
 
 pub(crate) fn is_released(pod: &Pod) -> bool {
     pod.labels.value(keys::RELEASED_LABEL).is_some()

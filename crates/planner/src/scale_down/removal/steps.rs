@@ -152,10 +152,13 @@ impl NodeRemoval {
         self.is_active() && !matches!(self.step, Step::AwaitingJobs)
     }
 
-    /// Whether the node is sound, and closed only so that it empties as its Jobs finish.
+    /// Whether the node is sound, and can still be kept.
     pub fn may_reopen(&self) -> bool {
-        matches!(self.step, Step::AwaitingJobs)
-            && self.cause == RemovalCause::Underutilized
+        use RemovalCause::{Consolidated, Empty, Underutilized};
+        self.is_active()
+            && !self.is_committed()
+            && !matches!(self.step, Step::Tainting(Call::InFlight))
+            && matches!(self.cause, Empty | Underutilized | Consolidated)
             && self.urgency == Urgency::Ordinary
     }
 
@@ -327,7 +330,15 @@ impl NodeRemoval {
             Step::AwaitingJobs => (self.urgency >= Urgency::Dead
                 || self.cause == RemovalCause::Unready
                 || !pods.has_jobs_to_wait_for(ctx))
-            .then(|| Step::Draining(Drain::new(now, self.urgency < Urgency::Dead))),
+            .then(|| {
+                use RemovalCause::{Expired, Interrupted, Outdated};
+                let is_replacement = matches!(self.cause, Outdated | Expired | Interrupted);
+                Step::Draining(Drain::new(
+                    now,
+                    self.urgency < Urgency::Dead,
+                    is_replacement,
+                ))
+            }),
             Step::Draining(drain) => {
                 drain
                     .advance(ctx, scan.out, managed, pods)
