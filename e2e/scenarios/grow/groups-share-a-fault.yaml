@@ -9,3 +9,19 @@ timeline:
   - scale: {web: 20}
   - wait: 6m
 expect: {total: {bought: ..52}}
+variants:
+  tainted:
+    timeline:
+      - fault: {badBoots: {defect: {taint: "x=y:NoSchedule"}}}
+      - scale: {web: 20}
+      - wait: 25m
+  never-ready:
+    timeline:
+      - fault: {badBoots: {defect: notReady}}
+      - scale: {web: 20}
+      - wait: 55m
+  never-join:
+    timeline:
+      - fault: {badBoots: {defect: silent}}
+      - scale: {web: 20}
+      - wait: 55m

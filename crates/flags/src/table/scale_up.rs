@@ -80,7 +80,7 @@ pub(super) const SCALE_UP: &[Flag] = &[
         "How long what real nodes taught is kept after the last one has gone.",
         |c, v| set(&mut c.planner.grow.learned_lifetime, v)),
     honoured("max-zone-misses", Int, "6",
-        "The most nodes added in other zones to reach one zone of a group that picks zones itself.",
+        "The most nodes added in other zones to reach one zone of a group that picks zones itself. A burst that needs more nodes may add as many to get past a zone whose nodes fail.",
         |c, v| set(&mut c.planner.grow.max_zone_misses, v)).own(),
 ];
 

@@ -148,7 +148,8 @@ impl GroupMemory {
         }
     }
 
-    /// Ends the backoffs for failed launches once the cloud has filled the demand after all. Their
+    /// Ends the backoffs for failed launches once the cloud has filled the demand after all, and for
+    /// instances that did not join once a later one has. Their
     /// count of failures stays, so that capacity which comes and goes is tried ever less often.
     pub(super) fn lift_backoffs(&mut self, group: &Group, now: Time) {
         if group.unfilled() > 0 || self.backoffs.in_force(now).next().is_none() {
@@ -173,8 +174,10 @@ impl GroupMemory {
                     None => at > backoff.failed,
                 })
             } else {
-                matches!(backoff.cause, Setback::LaunchFailed { .. })
-                    && backoff.zone.is_none()
+                matches!(
+                    backoff.cause,
+                    Setback::LaunchFailed { .. } | Setback::NotRegistering
+                ) && backoff.zone.is_none()
                     && registrations.last_good_launch > Some(backoff.failed)
             };
             if disproved {

@@ -13,6 +13,7 @@ use super::{
     spares::SpareMisses,
     unfilled::{Open, State, Unfilled},
     writes::{LastWrite, WriteLog},
+    zones::ZoneFailures,
 };
 use crate::stored::v1;
 
@@ -167,6 +168,7 @@ impl Registrations {
                 until: failing.until,
             }),
             waking: first(&self.waking),
+            zones: self.zones.to_stored(),
         }
     }
 
@@ -181,6 +183,10 @@ impl Registrations {
                 until: failing.until,
             }),
             waking: stored.waking,
+            zones: stored
+                .zones
+                .map(ZoneFailures::from_stored)
+                .unwrap_or_default(),
             ..Self::default()
         }
     }

@@ -53,6 +53,9 @@ struct Live {
     unsettled: bool,
     paused_until: Option<Time>,
     failed_writes: u32,
+    /// The scale-up before the one in flight, while all of that one's writes have been stale.
+    earlier_scale_up: Option<Time>,
+    is_all_stale: bool,
     /// Failures heard of between decisions.
     news: Vec<(u32, News)>,
 }
@@ -171,6 +174,10 @@ impl GroupMemory {
         match action {
             Action::Grow(Purchase { growth, nodes, .. }) => {
                 target = Some(growth.from + growth.units);
+                let live = &mut self.writes.live;
+                if live.resizes == 0 {
+                    (live.earlier_scale_up, live.is_all_stale) = (self.last_scale_up, true);
+                }
                 self.writes.live.resizes += 1;
                 self.writes
                     .live
@@ -270,6 +277,11 @@ impl GroupMemory {
             Outcome::WriteFailed(WriteError::Unknown(_)) => asked,
             _ => 0,
         };
+        // It added nothing, so no wait is counted from it.
+        live.is_all_stale &= *outcome == Outcome::WriteFailed(WriteError::Stale);
+        if live.is_all_stale && live.resizes == 0 {
+            self.last_scale_up = live.earlier_scale_up;
+        }
         let missing = asked.saturating_sub(granted);
         match outcome {
             Outcome::Resized(resized) => live.news.extend(

@@ -9,7 +9,11 @@ use std::{
 
 use plimsoll_model::{Group, Instance, InstanceId, LaunchId, Name, Setback, Time};
 
-use crate::{context::Context, report::BackoffReport};
+use crate::{
+    context::Context,
+    report::BackoffReport,
+    stored::v1::{self, ZoneFailure},
+};
 
 /// The instances of one scale-up fail within this of one another.
 const SIBLINGS: Duration = Duration::from_mins(2);
@@ -19,27 +23,38 @@ pub(crate) struct ZoneFailures {
     launch: Option<LaunchId>,
     /// When a new node last became usable in each zone.
     worked: BTreeMap<Name, Time>,
-    failures: BTreeMap<Name, Failures>,
+    failures: BTreeMap<Name, ZoneFailure>,
     /// When an instance last failed beside sound ones in its own zone.
     failed_by_chance: Option<Time>,
     counted: BTreeSet<InstanceId>,
 }
 
-/// Those in a row in one zone.
-#[derive(Clone, PartialEq)]
-struct Failures {
-    instances: u32,
-    occasions: u32,
-    /// When the first of them was launched, at the earliest.
-    since: Time,
-    last: Time,
-    until: Time,
-    cause: Setback,
-    /// The cloud fills the zone with the fewest instances, so replacements land here again.
-    gets_replacements: bool,
-}
-
 impl ZoneFailures {
+    pub(super) fn to_stored(&self) -> Option<v1::Zones> {
+        Some(v1::Zones {
+            launch: self.launch.clone().filter(|_| !self.failures.is_empty())?,
+            worked: self.worked.clone(),
+            failures: self.failures.clone(),
+            failed_by_chance: self.failed_by_chance,
+            counted: self
+                .counted
+                .iter()
+                .take(v1::MAX_INSTANCES)
+                .cloned()
+                .collect(),
+        })
+    }
+
+    pub(super) fn from_stored(stored: v1::Zones) -> Self {
+        Self {
+            launch: Some(stored.launch),
+            worked: stored.worked,
+            failures: stored.failures,
+            failed_by_chance: stored.failed_by_chance,
+            counted: stored.counted,
+        }
+    }
+
     pub(super) fn expire(&mut self, ctx: &Context<'_>, group: &Group) {
         if self.launch.replace(group.launch.id.clone()).as_ref() != Some(&group.launch.id) {
             (self.worked, self.failures, self.failed_by_chance) = Default::default();
@@ -85,12 +100,13 @@ impl ZoneFailures {
         }
         let earlier = self.failures.get(zone);
         let occasions = earlier.map_or(1, |it| {
-            it.occasions + u32::from(ctx.now > it.last + SIBLINGS)
+            it.occasions
+                .saturating_add(u32::from(ctx.now > it.last + SIBLINGS))
         });
         let within = |zone| (group.active()).filter(move |it| it.zone.as_ref() == Some(zone));
         let others = within(zone).filter(|it| !self.counted.contains(&it.id));
         let others = others.count();
-        let failures = Failures {
+        let failures = ZoneFailure {
             gets_replacements: (group.launch.zones.iter())
                 .all(|it| others <= within(&it.name).count()),
             instances: earlier.map_or(1, |it| it.instances.saturating_add(1)),
@@ -105,7 +121,7 @@ impl ZoneFailures {
 
     /// Unless every zone has them, which makes the fault the group's, or replacements are about to
     /// try another zone anyway. Where instances fail by chance too, a zone must fail twice.
-    fn failures(&self, group: &Group, zone: Option<&Name>) -> Option<&Failures> {
+    fn failures(&self, group: &Group, zone: Option<&Name>) -> Option<&ZoneFailure> {
         let mut zones = group.launch.zones.iter();
         (self.failures.get(zone?))
             .filter(|it| it.occasions > 1 || self.failed_by_chance < Some(it.since))
@@ -113,7 +129,7 @@ impl ZoneFailures {
             .filter(|_| zones.any(|it| !self.failures.contains_key(&it.name)))
     }
 
-    fn others_work(&self, failures: &Failures) -> bool {
+    fn others_work(&self, failures: &ZoneFailure) -> bool {
         self.worked.values().any(|at| *at >= failures.since)
     }
 

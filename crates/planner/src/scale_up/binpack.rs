@@ -46,6 +46,7 @@ impl<'p, 'a> Packer<'p, 'a> {
         mut totals: Totals,
     ) -> Packing {
         let mut packing = Packing::default();
+        (estimates.iter_mut()).for_each(|estimate| self.allow_misses_for_burst(view, estimate));
         loop {
             self.which
                 .retain(|pod_group| self.progress.left[*pod_group] > 0);
@@ -61,6 +62,42 @@ impl<'p, 'a> Packer<'p, 'a> {
                 None => estimate.room = 0,
             }
         }
+    }
+
+    /// To get past a failing zone, a burst may waste as many nodes as it needs. Cluster Autoscaler
+    /// would add those anyway, and the sound zones would get the rest.
+    fn allow_misses_for_burst(&mut self, view: View<'_, '_>, estimate: &mut Estimate) {
+        let (group, usual) = (
+            &view.state.groups[estimate.group],
+            view.ctx.settings.grow.max_zone_misses,
+        );
+        if group.failing_zones.is_empty()
+            || estimate.steering != Steering::Pessimistic
+            || usual == 0
+        {
+            return;
+        }
+        let sound: Vec<usize> = (group.open_zones())
+            .filter(|zone| group.zone_obstacle(*zone).is_none())
+            .collect();
+        let mut needed = 0;
+        for &index in &self.which {
+            let left = self.progress.left[index];
+            let each = sound.iter().map(|zone| {
+                let before = self.sim.checkpoint();
+                let node = group.simulate_in(self.sim, *zone);
+                let placed = self.sim.fill(view.pod_groups[index].class, node, left);
+                self.sim.rollback(before);
+                placed
+            });
+            if view.pod_groups[index].sample().spec.spread.is_empty() {
+                needed += each
+                    .min()
+                    .and_then(|each| left.checked_div(each))
+                    .unwrap_or(0);
+            }
+        }
+        estimate.misses_left += needed.saturating_sub(usual);
     }
 
     fn launch(

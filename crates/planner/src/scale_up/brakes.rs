@@ -30,7 +30,7 @@ const UNPROVEN_NODES: u32 = 4;
 const PROMPT_START: Duration = Duration::from_mins(2);
 /// How many guesses, in all groups together, may be wrong for one class before the next must wait.
 const FREE_GUESSES: u32 = 3;
-/// How many groups' nodes may refuse a class before the fault is taken to be one that groups share.
+/// How many groups' nodes may fail a class before the fault is taken to be one that groups share.
 const FREE_GROUPS: usize = 2;
 
 pub(super) fn apply(
@@ -290,10 +290,18 @@ fn after_other_groups_missed(
     feasibility: &mut [Feasibility],
 ) {
     let pods = &view.pod_groups[index];
-    let all = (view.state.groups.iter()).map(|group| &memory[&group.id].nominations);
-    let refused: Vec<Time> = (all.filter(|it| it.faulty_node().is_some()))
-        .filter_map(|it| Some(it.refusals(pods.fingerprint(view.ctx.cluster))?.last))
-        .collect();
+    let failed = |group: &GroupState<'_>| {
+        let memory = &memory[&group.id];
+        if memory.nominations.is_empty() {
+            return None;
+        }
+        let (nominations, class) = (&memory.nominations, pods.fingerprint(view.ctx.cluster));
+        let refused = nominations.refusals(class);
+        let never_started = nominations.to_judge(class).is_some()
+            && memory.nodes_are_unproven(group, &view.ctx.settings.health);
+        (refused.map(|it| it.last)).or(group.last_failed.filter(|_| never_started))
+    };
+    let refused: Vec<Time> = view.state.groups.iter().filter_map(failed).collect();
     let Some(first) = refused
         .iter()
         .min()
@@ -313,10 +321,11 @@ fn after_other_groups_missed(
                     && !view.state.not_yet_usable.contains(&id)
                     && !always_refuses(sim, id, pods, certainty)
             });
-        if is_proven || feasibility.trial(index).is_some() {
+        if is_proven {
             continue;
         }
         match starting(view, group, assigned).is_empty() {
+            true if feasibility.trial(index).is_some() => {}
             true => feasibility.limit(index, 1, None),
             false => feasibility.hinder(index, Hindrance::OnTrial),
         }

@@ -17,6 +17,7 @@ use crate::{
     member,
     memory::Fingerprint,
     plan::GrowCause,
+    state::GroupState,
     writes::GroupWrites,
 };
 
@@ -221,6 +222,7 @@ impl Unbound {
         let mut nodes = (places.iter()).flat_map(|&(node, count, is_usable)| {
             std::iter::repeat_n(is_usable.then_some(node), count as usize)
         });
+        let mut passed_over = None;
         for pod in &pods.pods {
             let Some(id) = nodes.next().flatten() else {
                 if !self.pods.is_empty() {
@@ -238,12 +240,30 @@ impl Unbound {
             (fitting.node, fitting.believed, fitting.class) =
                 (node.name.clone(), Some(ctx.now), Some(class));
             ctx.wake_at(ctx.now + Duration::from_secs(1));
+            passed_over = Some((node, class));
             // A node that came for the pod and stands empty was a trial already.
             if node.created > pod.created
                 && member::is_empty(sim, id)
                 && !self.trials.contains_key(&class)
             {
                 self.count_trial(ctx, class);
+            }
+        }
+        // The others would each keep that node in turn. A gang may only lack nodes that are failing to come.
+        let is_failing = |it: &GroupState<'_>| it.closed.is_some() || !it.closed_zones.is_empty();
+        if let Some((node, class)) = passed_over
+            && all_usable
+            && !view.state.groups.iter().any(is_failing)
+        {
+            let placed: u32 = places.iter().map(|(_, count, _)| count).sum();
+            let others = pods.pods.iter().skip(placed as usize);
+            for pod in others.filter(|it| ctx.now >= it.created + PATIENCE) {
+                let fitting = Fitting {
+                    believed: Some(ctx.now),
+                    class: Some(class),
+                    ..Fitting::new(pod, node.name.clone(), ctx.now)
+                };
+                self.pods.insert(pod.key.clone(), fitting);
             }
         }
     }

@@ -180,6 +180,32 @@ pub(crate) struct Roll {
     pub failing: Option<Failing>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub waking: BTreeMap<InstanceId, Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub zones: Option<Zones>,
+}
+
+/// Kept only while some zone's instances fail.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct Zones {
+    pub launch: LaunchId,
+    pub worked: BTreeMap<Name, Time>,
+    pub failures: BTreeMap<Name, ZoneFailure>,
+    pub failed_by_chance: Option<Time>,
+    pub counted: BTreeSet<InstanceId>,
+}
+
+/// Those in a row in one zone.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ZoneFailure {
+    pub instances: u32,
+    pub occasions: u32,
+    /// When the first of them was launched, at the earliest.
+    pub since: Time,
+    pub last: Time,
+    pub until: Time,
+    pub cause: Setback,
+    /// The cloud fills the zone with the fewest instances, so replacements land here again.
+    pub gets_replacements: bool,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
