@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use plimsoll_fake_asg::CloudEvent;
 use plimsoll_model::{Pod, Time, Uid};
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
     demand::Demand,
     fit::{Estimate, FitSimulation},
 };
-use crate::history::Event;
+use crate::{Step, history::Event};
 
 /// How many more nodes may be tried at once, and after each wait.
 pub(super) const MORE: u32 = 3;
@@ -44,6 +45,12 @@ impl Invariant for Waste {
     fn consider(&mut self, event: &Event, context: &Context<'_>, findings: &mut Findings) {
         if let Event::TemplateNodes { group, .. } = event {
             self.0.remove(group);
+        }
+        // A gang may have been waiting for a higher maximum.
+        if let Event::Step(step) = event
+            && matches!(**step, Step::Cloud(CloudEvent::SetLimits { .. }))
+        {
+            self.0.retain(|group, _| !is_unbound(group, context));
         }
         let Some((group, units)) = context.purchase(event) else {
             return;
