@@ -101,6 +101,10 @@ pub enum KeepReason {
         cause: ReplacementCause,
         hold: ReplacementHold,
     },
+    /// Heavy instances fill its group past the maximum. Without this one, the cloud could terminate a light one too.
+    PastMaximum {
+        group: GroupId,
+    },
 }
 
 /// Why a pod may not be evicted.
@@ -204,6 +208,7 @@ impl KeepReason {
             Self::Awaited => ("awaited", 12),
             Self::Headroom => ("headroom", 12),
             Self::ZoneBalance { .. } => ("zone-balance", 12),
+            Self::PastMaximum { .. } => ("past-maximum", 12),
             Self::NotExamined => ("not-examined", 12),
             Self::RemovalFailed { .. } => ("removal-failed", 13),
             Self::NoRoom { .. } => ("no-room", 14),
@@ -232,7 +237,10 @@ impl KeepReason {
         }
         matches!(
             self,
-            Self::Blocked { .. } | Self::ZoneBalance { .. } | Self::SharedInstance { .. }
+            Self::Blocked { .. }
+                | Self::ZoneBalance { .. }
+                | Self::SharedInstance { .. }
+                | Self::PastMaximum { .. }
         ) || matches!(
             self,
             Self::NoRoom {
@@ -248,6 +256,7 @@ impl KeepReason {
             Self::Unmanaged => {
                 "if it should be managed, have --node-group-auto-discovery or --nodes find its group"
             }
+            Self::PastMaximum { .. } => "raise its group's maximum size to what its instances fill",
             Self::StaleWatch => "check the API server's watch cache, and any proxy in front of it",
             Self::ScaleDownOff => "drop --scale-down-enabled=false",
             Self::ClusterUnhealthy => {
@@ -313,6 +322,10 @@ impl fmt::Display for KeepReason {
             Self::ScaleDownOff => f.write_str("scale-down is switched off"),
             Self::ClusterUnhealthy => f.write_str("too many nodes are unready"),
             Self::StaleWatch => f.write_str("a watch of the cluster is missing changes"),
+            Self::PastMaximum { group } => write!(
+                f,
+                "heavy instances fill {group} past its maximum, and the cloud could terminate a light one with it"
+            ),
             Self::Annotated => f.write_str("it is annotated scale-down-disabled"),
             Self::Starting => f.write_str("it is still starting"),
             Self::UnreadyKept => f.write_str("it is unready, and unready nodes are not removed"),

@@ -26,9 +26,10 @@ pub(crate) struct GracePeriods {
 
 struct Period {
     uid: Uid,
-    seen: Time,
+    /// Since when its node has been seen unreachable.
+    unreachable: Option<Time>,
     granted_until: Time,
-    /// Sooner on an unreachable node. No kubelet acts on the deletion there, and a drain would wait no longer.
+    /// Sooner on a node that stays unreachable, as no kubelet will report that the pod has stopped.
     end: Time,
 }
 
@@ -39,7 +40,6 @@ impl GracePeriods {
         let mut periods = FxHashMap::default();
         for (pod, deleted) in terminating.iter().filter_map(|it| Some((*it, it.deleted?))) {
             let known = self.period(pod);
-            let seen = known.map_or(now, |it| it.seen);
             let granted_until = match (known, self.granted.get(&pod.uid)) {
                 (Some(known), _) => known.granted_until,
                 (None, Some((_, grace))) => now + *grace,
@@ -49,13 +49,14 @@ impl GracePeriods {
                 }
             };
             let node = pod.node().and_then(|node| cluster.nodes.get(node));
-            let end = match node.and_then(|node| node.taint(keys::UNREACHABLE_TAINT)) {
-                Some(_) => granted_until.min(seen + in_drain(pod, settings)),
-                None => granted_until,
-            };
+            let unreachable = (node.and_then(|node| node.taint(keys::UNREACHABLE_TAINT)))
+                .map(|_| known.and_then(|it| it.unreachable).unwrap_or(now));
+            let patience = in_drain(pod, settings).max(settings.unready_time);
+            let end =
+                unreachable.map_or(granted_until, |since| granted_until.min(since + patience));
             let period = Period {
                 uid: pod.uid.clone(),
-                seen,
+                unreachable,
                 granted_until,
                 end,
             };

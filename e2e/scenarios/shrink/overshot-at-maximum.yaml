@@ -55,3 +55,17 @@ variants:
         within: 30m
       - wait: 10m
     expect: {groups: {mixed: {removed: 2, endedByCloud: 0}}, pods: {db: {running: 1, lost: 0}}}
+  protected-in-vain:
+    description: The termination is refused, and the heavy node is needed again. Lifting the protection now would have AWS terminate the light one.
+    flags: [--aws-protect-during-withdrawal]
+    aws: {deniedActions: []}
+    timeline:
+      - scale: {db: 5}
+      - until: {pods: {db: {running: 5}}}
+        within: 10m
+      - scale: {db: 3}
+      - cloud: {denyActions: {actions: ["autoscaling:TerminateInstanceInAutoScalingGroup"]}}
+      - wait: 12m
+      - scale: {db: 5}
+      - wait: 5m
+    expect: {total: {calls: {SetInstanceProtection: 1}}, groups: {mixed: {removed: 0, endedByCloud: 0}}}

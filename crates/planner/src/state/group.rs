@@ -77,14 +77,20 @@ impl GroupState<'_> {
         count(Phase::Unready) > count(Phase::Ready)
     }
 
+    /// Units that instances fill beyond desired capacity.
+    pub fn surplus(&self) -> u32 {
+        let filled = (self.active().map(|it| it.weight)).fold(0, u32::saturating_add);
+        filled.saturating_sub(self.desired)
+    }
+
     /// A light instance that must go before the heavy ones that have taken the group past its
     /// maximum. The cloud could terminate it for the surplus that their going leaves.
     pub fn surplus_past_max(&self) -> Option<&Instance> {
-        let weights = || self.active().map(|it| it.weight);
-        let filled = weights().fold(0, u32::saturating_add);
-        let surplus = filled.saturating_sub(self.desired);
-        let is_past = filled > self.max && weights().any(|it| it > surplus);
-        self.active().find(|it| is_past && it.weight <= surplus)
+        let surplus = self.surplus();
+        let is_past = self.desired.saturating_add(surplus) > self.max
+            && self.active().any(|it| it.weight > surplus);
+        let is_exposed = |it: &&Instance| it.weight <= surplus && !it.protected;
+        (is_past && !self.conditions.shields_withdrawal).then(|| self.active().find(is_exposed))?
     }
 
     /// What an instance without a node adds to the size of the cluster.

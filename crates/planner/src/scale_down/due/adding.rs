@@ -121,6 +121,8 @@ impl DueNodes {
         let staying = draining::staying(scan, pass);
         let mut surge = Surge::new(view, staying, pass, scan.writes, removals);
         let mut left: Vec<&Candidate<'a>> = waiting.iter().collect();
+        // A node that came long before its drain's turn would be removed as unneeded.
+        let mut drain_slots = removals.drain_slots(view.ctx);
         for _ in 0..MAX_PLANNED {
             left.retain(|Candidate { due, .. }| {
                 let allowed = pass.allowance.check(due.managed.group_index);
@@ -135,7 +137,11 @@ impl DueNodes {
                 break;
             };
             let candidate = left.remove(next);
-            let hold = self.plan(view, scan, &mut surge, candidate);
+            let needs_slot = candidate.due.is_for_maintenance() && !candidate.pods.is_empty();
+            let hold = match needs_slot && drain_slots == 0 {
+                true => ReplacementHold::Queued,
+                false => self.plan(view, scan, &mut surge, candidate),
+            };
             // A node that new nodes do not help must not hold up the others.
             let is_stuck = matches!(
                 hold,
@@ -144,6 +150,11 @@ impl DueNodes {
             if candidate.due.cause.is_voluntary() && !is_stuck {
                 pass.allowance.take(candidate.due.managed.group_index);
             }
+            let has_room = matches!(
+                hold,
+                ReplacementHold::NewNode { .. } | ReplacementHold::Queued
+            );
+            drain_slots = drain_slots.saturating_sub(usize::from(needs_slot && has_room));
             self.hold(&candidate.due, hold);
         }
         (left.iter()).for_each(|it| self.hold(&it.due, ReplacementHold::Queued));

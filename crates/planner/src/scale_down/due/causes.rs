@@ -28,6 +28,11 @@ impl Due<'_> {
         self.notice == Some(Interruption::Spot)
     }
 
+    /// That is days away, so it keeps to the limits on parallelism.
+    pub fn is_for_maintenance(&self) -> bool {
+        self.notice == Some(Interruption::Maintenance)
+    }
+
     pub fn is_dead(&self) -> bool {
         self.cause == ReplacementCause::Unhealthy && !self.managed.node.ready
     }

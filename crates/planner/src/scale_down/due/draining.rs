@@ -1,6 +1,6 @@
 //! Beginning the drains of due nodes.
 
-use plimsoll_model::{Hindrance, Interruption, KeepReason, ReplacementCause, ReplacementHold};
+use plimsoll_model::{Hindrance, KeepReason, ReplacementCause, ReplacementHold};
 
 use super::{Candidate, DueNodes, Pass, surge};
 use crate::{
@@ -34,10 +34,9 @@ impl DueNodes {
                 return false;
             }
             let has_turn = match due.cause {
-                // Maintenance is days away, so it can wait for a slot.
                 ReplacementCause::Interrupted => {
                     candidate.blocked.is_none()
-                        && (due.notice != Some(Interruption::Maintenance)
+                        && (!due.is_for_maintenance()
                             || removals.has_slot(view.ctx, &candidate.pods))
                 }
                 cause => {

@@ -20,8 +20,8 @@ pub(super) fn for_pods<'r>(
     sim: &mut Simulation<'_>,
     removals: impl Iterator<Item = (&'r Name, &'r mut NodeRemoval)>,
 ) {
-    let mut closed = removals.filter(|(_, it)| it.may_reopen()).peekable();
-    if closed.peek().is_none() {
+    let (closed, others): (Vec<_>, Vec<_>) = removals.partition(|(_, it)| it.may_reopen());
+    if closed.is_empty() {
         return;
     }
     let is_refused = |pod: &&Pod| {
@@ -44,8 +44,11 @@ pub(super) fn for_pods<'r>(
         .filter(|pod| stuck.iter().all(|it| it.uid != pod.uid))
         .collect();
     let before = sim.checkpoint();
-    for (name, removal) in closed {
-        let Some(node) = sim.node_id(name) else {
+    // The pods still look pending until the watch shows the nodes that were reopened for them.
+    let reopened = others.into_iter().filter(|(_, it)| it.is_being_undone());
+    for (name, removal) in reopened.chain(closed) {
+        let Some(node) = (sim.node_id(name)).filter(|id| removal.would_uncordon(sim.node(*id)))
+        else {
             continue;
         };
         let mut take = |pods: &mut Vec<&Pod>| {
@@ -54,7 +57,7 @@ pub(super) fn for_pods<'r>(
         };
         let is_awaiting_jobs = matches!(removal.step, Step::AwaitingJobs);
         let taken = take(&mut stuck).or(is_awaiting_jobs.then(|| take(&mut new)).flatten());
-        if let Some(pod) = taken {
+        if let Some(pod) = taken.filter(|_| !removal.is_being_undone()) {
             removal.step = Step::Halted(Halt::Needed(format!("pod {pod} needs its room")));
         }
     }

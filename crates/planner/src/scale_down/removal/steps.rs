@@ -162,6 +162,15 @@ impl NodeRemoval {
             && self.urgency == Urgency::Ordinary
     }
 
+    pub fn is_being_undone(&self) -> bool {
+        matches!(self.step, Step::Halted(_) | Step::Undoing(_))
+    }
+
+    /// Whether undoing it leaves the node with no cordon. Someone else's stays.
+    pub fn would_uncordon(&self, node: &Node) -> bool {
+        self.owned.cordon || !node.cordoned
+    }
+
     /// Whether it is under way, and the instance not yet terminated.
     pub fn is_active(&self) -> bool {
         !matches!(

@@ -26,6 +26,8 @@ struct GroupMinimum<'a> {
     spare_desired: u32,
     zones: ZoneBalance<'a>,
     can_replace: bool,
+    /// Set while no instance that is heavier than this can go.
+    heaviest_to_go: Option<u32>,
 }
 
 impl<'a> GroupMinimum<'a> {
@@ -47,6 +49,7 @@ impl<'a> GroupMinimum<'a> {
             spare_desired: group.units_above_min(),
             zones: ZoneBalance::of(group),
             can_replace: ctx.can_replace(&group.id),
+            heaviest_to_go: group.surplus_past_max().map(|_| group.surplus()),
         }
     }
 }
@@ -106,6 +109,11 @@ impl<'a> Minimums<'a> {
                 group: managed.group.id.clone(),
                 min: managed.group.min,
             });
+        }
+        let heaviest = self.groups[managed.group_index].heaviest_to_go;
+        if !managed.is_unready() && heaviest.is_some_and(|it| managed.instance.weight > it) {
+            let group = managed.group.id.clone();
+            return Err(KeepReason::PastMaximum { group });
         }
         if let Some(resource) = self.gpus.minimum(managed).cloned() {
             return Err(KeepReason::ClusterMinimum { resource });
