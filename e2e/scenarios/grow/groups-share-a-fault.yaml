@@ -15,13 +15,18 @@ variants:
       - fault: {badBoots: {defect: {taint: "x=y:NoSchedule"}}}
       - scale: {web: 20}
       - wait: 25m
-  never-ready:
+  the-rest-are-sound:
+    description: One of them is tried at a time, so the most expensive gets no node.
+    aws: {groups: {d: null, e: null, f: {max: 100, launchTemplate: {instanceType: m5.24xlarge}}}}
     timeline:
-      - fault: {badBoots: {defect: notReady}}
+      - fault: {badBoots: {group: a, defect: {pressure: memory}}}
+      - fault: {badBoots: {group: b, defect: {pressure: memory}}}
       - scale: {web: 20}
-      - wait: 55m
-  never-join:
-    timeline:
-      - fault: {badBoots: {defect: silent}}
-      - scale: {web: 20}
-      - wait: 55m
+      - until: {pods: {web: {running: 20}}}
+        within: 30m
+    flags: [--expander=priority]
+    objects:
+      - kind: ConfigMap
+        metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
+        data: {priorities: "{40: [^a$], 30: [^b$], 20: [^c$], 10: [^f$]}"}
+    expect: {groups: {f: {bought: 0}}}

@@ -41,3 +41,27 @@ variants:
       - scale: {web: 7}
       - until: {pods: {web: {running: 7}}}
         within: 20m
+  repaired-while-stopped:
+    description: A node that joined there while no leader ran clears what was stored.
+    objects:
+      - kind: Deployment
+        metadata: {name: db}
+        spec:
+          replicas: 0
+          template:
+            spec: {nodeSelector: {topology.kubernetes.io/zone: eu-central-1c}, containers: [{resources: {requests: {cpu: 1500m}}}]}
+    timeline:
+      - fault: {badBoots: {defect: silent, zone: eu-central-1c}}
+      - scale: {db: 2}
+      - wait: 4h
+      - scale: {db: 0}
+      - wait: 40m
+      - plimsoll: stop
+      - cloud: {recover: {}}
+      - cloud: {setDesired: {group: general, by: 1}}
+      - scale: {web: 6}
+      - wait: 5m
+      - plimsoll: start
+      - scale: {db: 1}
+      - until: {pods: {db: {running: 1}}}
+        within: 5m

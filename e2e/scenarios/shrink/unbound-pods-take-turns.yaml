@@ -14,3 +14,12 @@ objects:
 timeline:
   - until: {total: {removed: 1}}
     within: 40m
+variants:
+  maximum-raised:
+    description: They may be a gang, so they are served in full once there is room for all.
+    timeline:
+      - wait: 25m
+      - cloud: {setLimits: {group: general, max: 10}}
+      - until: {groups: {general: {desired: 4}}}
+        within: 3m
+      - wait: 1h

@@ -255,6 +255,9 @@ impl GroupMemory {
         let usable = ctx.settings.taints.is_usable(node);
         let good = &mut self.registrations.last_good_node;
         *good = (*good).max(usable.then_some(node.created));
+        if usable && earlier.is_none() {
+            (self.registrations.zones).note_found(group, instance, node.created);
+        }
         let reached = match earlier {
             _ if usable => Reached::Usable,
             Some(reached @ (Reached::Usable | Reached::NeverStarted)) => reached,

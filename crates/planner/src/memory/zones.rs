@@ -79,6 +79,14 @@ impl ZoneFailures {
         }
     }
 
+    /// A usable node that nobody saw start, as while no leader ran.
+    pub(super) fn note_found(&mut self, group: &Group, instance: &Instance, created: Time) {
+        let failures = zone_of(group, instance).and_then(|zone| self.failures.get(zone));
+        if failures.is_some_and(|it| it.last < created) {
+            self.note_usable(group, instance, created);
+        }
+    }
+
     /// The instance has had its time since `began`.
     pub(super) fn note_failure(
         &mut self,

@@ -65,7 +65,8 @@ impl<'p, 'a> Packer<'p, 'a> {
     }
 
     /// To get past a failing zone, a burst may waste as many nodes as it needs. Cluster Autoscaler
-    /// would add those anyway, and the sound zones would get the rest.
+    /// would add those anyway, and the sound zones would get the rest. A group on trial has
+    /// yet to show that any zone is sound.
     fn allow_misses_for_burst(&mut self, view: View<'_, '_>, estimate: &mut Estimate) {
         let (group, usual) = (
             &view.state.groups[estimate.group],
@@ -74,6 +75,7 @@ impl<'p, 'a> Packer<'p, 'a> {
         if group.failing_zones.is_empty()
             || estimate.steering != Steering::Pessimistic
             || usual == 0
+            || estimate.is_trial
         {
             return;
         }
@@ -97,7 +99,7 @@ impl<'p, 'a> Packer<'p, 'a> {
                     .unwrap_or(0);
             }
         }
-        estimate.misses_left += needed.saturating_sub(usual);
+        estimate.misses_left = needed.max(usual).saturating_sub(estimate.earlier_misses);
     }
 
     fn launch(

@@ -30,7 +30,7 @@ const UNPROVEN_NODES: u32 = 4;
 const PROMPT_START: Duration = Duration::from_mins(2);
 /// How many guesses, in all groups together, may be wrong for one class before the next must wait.
 const FREE_GUESSES: u32 = 3;
-/// How many groups' nodes may fail a class before the fault is taken to be one that groups share.
+/// How many groups' nodes may refuse a class before the fault is taken to be one that groups share.
 const FREE_GROUPS: usize = 2;
 
 pub(super) fn apply(
@@ -290,44 +290,38 @@ fn after_other_groups_missed(
     feasibility: &mut [Feasibility],
 ) {
     let pods = &view.pod_groups[index];
-    let failed = |group: &GroupState<'_>| {
-        let memory = &memory[&group.id];
-        if memory.nominations.is_empty() {
-            return None;
-        }
-        let (nominations, class) = (&memory.nominations, pods.fingerprint(view.ctx.cluster));
-        let refused = nominations.refusals(class);
-        let never_started = nominations.to_judge(class).is_some()
-            && memory.nodes_are_unproven(group, &view.ctx.settings.health);
-        (refused.map(|it| it.last)).or(group.last_failed.filter(|_| never_started))
-    };
-    let refused: Vec<Time> = view.state.groups.iter().filter_map(failed).collect();
-    let Some(first) = refused
-        .iter()
-        .min()
-        .filter(|_| refused.len() >= FREE_GROUPS)
-    else {
+    let nominations = |group: &GroupState<'_>| &memory[&group.id].nominations;
+    let class = || pods.fingerprint(view.ctx.cluster);
+    let refused: Vec<Time> = (view.state.groups.iter().map(nominations))
+        .filter(|it| !it.is_empty())
+        .filter_map(|it| Some(it.refusals(class())?.last))
+        .collect();
+    let Some(first) = (refused.iter().min()).filter(|_| refused.len() >= FREE_GROUPS) else {
         return;
     };
-    for (group, feasibility) in view.state.groups.iter().zip(feasibility) {
-        let Some(certainty) = feasibility.certainty(index) else {
-            continue;
-        };
-        let is_proven = (group.members.iter())
+    let is_proven = |group: &GroupState<'_>, certainty| {
+        (group.members.iter())
             .filter(|it| it.phase == Phase::Ready)
             .filter_map(|it| it.node)
             .any(|(id, node)| {
                 node.created >= *first
                     && !view.state.not_yet_usable.contains(&id)
                     && !always_refuses(sim, id, pods, certainty)
-            });
-        if is_proven {
+            })
+    };
+    let is_starting = |group| !starting(view, group, assigned).is_empty();
+    // Were they all tried at once, the pods would stay on whichever came first, whatever it costs.
+    let is_any_on_trial = view.state.groups.iter().any(|group| {
+        let own = nominations(group);
+        own.to_judge(class()).is_some() && own.refusals(class()).is_none() && is_starting(group)
+    });
+    for (group, feasibility) in view.state.groups.iter().zip(feasibility) {
+        if (feasibility.certainty(index)).is_none_or(|certainty| is_proven(group, certainty)) {
             continue;
         }
-        match starting(view, group, assigned).is_empty() {
-            true if feasibility.trial(index).is_some() => {}
-            true => feasibility.limit(index, 1, None),
-            false => feasibility.hinder(index, Hindrance::OnTrial),
+        match is_any_on_trial || is_starting(group) {
+            true => feasibility.hinder(index, Hindrance::OnTrial),
+            false => feasibility.try_alone(index),
         }
     }
 }

@@ -14,11 +14,14 @@ pub(super) struct Estimate {
     pub machine: Option<usize>,
     /// Whether the next node is taken at its best.
     pub guess: bool,
+    /// Whether it is in doubt that its nodes help.
+    pub is_trial: bool,
     /// How many more nodes that take pods it may add, apart from its room.
     pub allowance: u32,
     pub steering: Steering,
     pub zone_counts: Vec<u32>,
     pub room: u32,
+    pub earlier_misses: u32,
     pub misses_left: u32,
     /// Whether it may add nodes that reach a zone only if the cloud breaks ties well, and has.
     pub may_gamble: bool,
@@ -76,10 +79,12 @@ impl Estimate {
             group: index,
             machine,
             guess: false,
+            is_trial: false,
             allowance: u32::MAX,
             steering,
             zone_counts: writes.zone_counts(index).to_vec(),
             room,
+            earlier_misses,
             misses_left: settings.max_zone_misses.saturating_sub(earlier_misses),
             may_gamble: group.upcoming.is_empty()
                 && !group.was_just_written

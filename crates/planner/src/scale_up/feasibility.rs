@@ -48,6 +48,8 @@ pub(super) struct Trial {
     pub nodes: u32,
     /// It fits only the next node at its best.
     pub guess: bool,
+    /// No other group is tried for the same pods meanwhile.
+    pub alone: bool,
     /// When a node of the group last refused it.
     pub refused: Option<Time>,
 }
@@ -88,9 +90,18 @@ impl Feasibility {
         let trial = (self.trials.entry(pod_group)).or_insert(Trial {
             nodes,
             guess,
+            alone: false,
             refused,
         });
         (trial.nodes, trial.refused) = (trial.nodes.min(nodes), trial.refused.max(refused));
+    }
+
+    /// Makes it worth one node, in this group or in one other.
+    pub fn try_alone(&mut self, pod_group: PodGroupIndex) {
+        self.limit(pod_group, 1, None);
+        self.trials
+            .entry(pod_group)
+            .and_modify(|it| it.alone = true);
     }
 
     /// Overrules a good verdict.
@@ -228,6 +239,7 @@ impl Feasibility {
                 let trial = Trial {
                     nodes: 1,
                     guess: true,
+                    alone: true,
                     refused: None,
                 };
                 self.trials.insert(pod_group, trial);

@@ -111,7 +111,7 @@ impl ScaleUp {
         out: &mut Output,
     ) -> ScaleUpResult {
         let mut reasons = pending.excused;
-        self.unbound.review(ctx);
+        self.unbound.review(ctx, state);
         let mut pod_groups = PodGroup::gather(
             ctx.cluster_details,
             sim,

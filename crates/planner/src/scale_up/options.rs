@@ -185,7 +185,7 @@ impl<'e, 'a> Expansion<'e, 'a> {
         let mut estimate =
             Estimate::new(view, self.writes, index, certainty, machine, earlier_misses).ok()?;
         if let Some(trial) = route.trial {
-            estimate.guess = trial.guess;
+            (estimate.guess, estimate.is_trial) = (trial.guess, true);
             // Nodes that are added for other pods will show as much.
             estimate.allowance = trial.nodes.saturating_sub(self.writes.added(index));
         }
@@ -307,7 +307,7 @@ impl<'e, 'a> Expansion<'e, 'a> {
             {
                 self.tried.extend(unbound);
             }
-            (self.tried).extend(route.pod_groups.iter().filter(|_| trial.guess));
+            (self.tried).extend(route.pod_groups.iter().filter(|_| trial.alone));
         }
         let cause = view.pod_groups[route.pod_groups[0]].cause;
         let shared = format!("balanced with {}: {why}", option.offer.group);

@@ -74,6 +74,7 @@ pub(super) fn of(
         let trial = (each().filter_map(|index| feasibility.trial(index))).reduce(|a, b| Trial {
             nodes: a.nodes.min(b.nodes),
             refused: a.refused.min(b.refused),
+            alone: a.alone || b.alone,
             ..a
         });
         Some(Route {

@@ -17,7 +17,7 @@ use crate::{
     member,
     memory::Fingerprint,
     plan::GrowCause,
-    state::GroupState,
+    state::{ClusterState, GroupState},
     writes::GroupWrites,
 };
 
@@ -40,6 +40,8 @@ pub(super) struct Unbound {
     trials: BTreeMap<Fingerprint, Trials>,
     /// Trials since one last helped, and when the last was made.
     in_vain: (u32, Time),
+    /// The sum of the groups' maximum sizes.
+    most_units: u64,
 }
 
 struct Fitting {
@@ -48,6 +50,8 @@ struct Fitting {
     node: Name,
     since: Time,
     believed: Option<Time>,
+    /// Others like it had no node then.
+    lacked_room: bool,
     /// Its class, once it has been looked at as unbound.
     class: Option<Fingerprint>,
 }
@@ -61,7 +65,12 @@ struct Trials {
 
 impl Unbound {
     /// Forgets pods that no longer wait. One that a trial has helped earns its class a larger one.
-    pub fn review(&mut self, ctx: &Context<'_>) {
+    pub fn review(&mut self, ctx: &Context<'_>, state: &ClusterState<'_>) {
+        let most_units = state.groups.iter().map(|it| u64::from(it.max)).sum();
+        // They may be a gang for which there was too little room.
+        if std::mem::replace(&mut self.most_units, most_units) < most_units {
+            self.pods.retain(|_, it| !it.lacked_room);
+        }
         self.pods.retain(|key, fitting| {
             let pod = (ctx.cluster.pods.get(key)).filter(|pod| pod.created == fitting.created);
             let Some(node) = pod.and_then(|pod| pod.node()) else {
@@ -240,6 +249,7 @@ impl Unbound {
             (fitting.node, fitting.believed, fitting.class) =
                 (node.name.clone(), Some(ctx.now), Some(class));
             ctx.wake_at(ctx.now + Duration::from_secs(1));
+            fitting.lacked_room = some_unmet;
             passed_over = Some((node, class));
             // A node that came for the pod and stands empty was a trial already.
             if node.created > pod.created
@@ -260,6 +270,7 @@ impl Unbound {
             for pod in others.filter(|it| ctx.now >= it.created + PATIENCE) {
                 let fitting = Fitting {
                     believed: Some(ctx.now),
+                    lacked_room: true,
                     class: Some(class),
                     ..Fitting::new(pod, node.name.clone(), ctx.now)
                 };
@@ -276,6 +287,7 @@ impl Fitting {
             node,
             since: now,
             believed: None,
+            lacked_room: false,
             class: None,
         }
     }
