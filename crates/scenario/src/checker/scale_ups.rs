@@ -265,10 +265,23 @@ impl Purchase<'_> {
             node_each |= !declared.has_stock_size() || ledger.launch_failed >= Some(it.bought.0);
             decided = decided.max(it.bought.1);
         }
+        // Where AWS picks the zone, a pod that needs a certain one costs a node in each.
+        let own = context.next_nodes(self.group);
+        let is_zonal = classes.iter().any(|(class, ..)| {
+            let fitting =
+                (own.iter()).filter(|it| simulation.would_fit(*class, it, Estimate::Exact));
+            (1..own.len()).contains(&fitting.count())
+        });
+        let zones = context.groups[self.group].zones.len().max(1) as u32;
+        let useful = if is_zonal {
+            nodes.div_ceil(zones)
+        } else {
+            nodes
+        };
         // Pods that differ, or that came later, can be packed in ways that take a few more nodes.
         let is_mixed = classes.len() > 1 || context.pending().any(|pod| pod.created > decided);
         node_each |= context.since(decided) < ONE_DECISION
-            || is_mixed && nodes <= (coming.len() as u32 / 2).max(A_FEW - 1);
+            || is_mixed && useful <= (coming.len() as u32 / 2).max(A_FEW - 1);
 
         let hope = |group, pod| context.groups[group].hope_for(pod, context.ledger(group));
         let (causes, others): (Vec<&Class<'_>>, Vec<_>) =
