@@ -119,3 +119,18 @@ variants:
       - cloud: {kubeletStops: {instance: general-1}}
       - wait: 1h
     expect: {total: {removed: 0}}
+  id-is-copied-between-leaders:
+    description: To the new leader an old instance is one more without a Node, among those that it had asked for.
+    aws: {groups: {general: {max: 20}}}
+    timeline:
+      - fault: {variedBoots: {upTo: 1m}}
+      - scale: {db: 11}
+      - until: {total: {scaleUps: 1}}
+        within: 10s
+      - wait: 1s
+      - plimsoll: kill
+      - patch: {Node/general-2: {spec: {providerID: "aws:///eu-central-1a/i-08d59f0d600000001"}}}
+      - wait: 80s
+      - plimsoll: start
+      - wait: 1h
+    expect: {pods: {db: {lost: 0}}, total: {removed: 0}}

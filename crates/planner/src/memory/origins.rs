@@ -214,11 +214,10 @@ impl GroupMemory {
         for instance in self.requested_among(ctx, group, new, watched) {
             if let Some(origin) = self.origins.instances.get_mut(&instance.id) {
                 origin.requested = true;
-                // One that the last leader saw without a Node may have run for long, and only lost it.
-                let seen = self.registrations.unregistered.get(&instance.id);
-                let is_unseen = !watched && seen.is_none_or(|at| *at >= ctx.now);
+                // Unless the cloud tells of its launch, it may have run for long and only lost its Node.
+                let launched = details.and_then(|it| it.launched.get(&instance.id));
                 origin.launched_after =
-                    (origin.launched_after).or(self.origins.asked.filter(|_| is_unseen));
+                    (origin.launched_after).or(self.origins.asked.min(launched.copied()));
             }
         }
         if group.unfilled() == 0 && self.writes.expected(group).is_none() {
