@@ -48,9 +48,11 @@ impl Invariant for Waste {
         }
         // A gang may have been waiting for a higher maximum.
         if let Event::Step(step) = event
-            && matches!(**step, Step::Cloud(CloudEvent::SetLimits { .. }))
+            && let Step::Cloud(CloudEvent::SetLimits { group, .. }) = &**step
+            && self.0.contains_key(group)
+            && is_unbound(group, context)
         {
-            self.0.retain(|group, _| !is_unbound(group, context));
+            self.0.remove(group);
         }
         let Some((group, units)) = context.purchase(event) else {
             return;
