@@ -30,3 +30,18 @@ variants:
         metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
         data: {priorities: "{40: [^a$], 30: [^b$], 20: [^c$], 10: [^f$]}"}
     expect: {groups: {f: {bought: 0}}}
+  a-trial-is-stuck:
+    description: The third group has no capacity, and does not say so. The fourth is tried beside it.
+    flags: [--expander=priority]
+    aws: {groups: {e: null, f: null}}
+    objects:
+      - kind: ConfigMap
+        metadata: {name: cluster-autoscaler-priority-expander, namespace: kube-system}
+        data: {priorities: "{40: [^a$], 30: [^b$], 20: [^c$], 10: [^d$]}"}
+    timeline:
+      - fault: {badBoots: {group: a, defect: {pressure: memory}}}
+      - fault: {badBoots: {group: b, defect: {pressure: memory}}}
+      - cloud: {noCapacity: {group: c, cause: silent}}
+      - scale: {web: 6}
+      - until: {pods: {web: {running: 5..}}}
+        within: 8m

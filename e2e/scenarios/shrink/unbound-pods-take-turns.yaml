@@ -23,3 +23,11 @@ variants:
       - until: {groups: {general: {desired: 4}}}
         within: 3m
       - wait: 1h
+  another-maximum-raised:
+    description: That group was not full, so it held none of them back.
+    aws: {groups: {general: {max: 3}, other: {desired: 0, max: 3, tags: {k8s.io/cluster-autoscaler/node-template/taint/other: "x:NoSchedule"}}}}
+    timeline:
+      - wait: 35m
+      - cloud: {setLimits: {group: other, max: 4}}
+      - wait: 2m
+    expect: {total: {bought: 3}}

@@ -190,7 +190,11 @@ impl GroupMemory {
             origin.requested &= self.request.is_some();
             // Reads may have lagged for longer than is assumed.
             if let Some(launched) = details.and_then(|it| it.launched.get(&instance.id)) {
-                origin.launched_after = origin.launched_after.min(Some(*launched));
+                origin.launched_after = match origin.launched_after {
+                    // Only the cloud's word tells a new leader's instance from an old one that lost its Node.
+                    None => origin.requested.then_some(*launched),
+                    known => known.min(Some(*launched)),
+                };
             }
             if let Some((_, node)) = node {
                 self.origins.joined = true;
@@ -214,10 +218,6 @@ impl GroupMemory {
         for instance in self.requested_among(ctx, group, new, watched) {
             if let Some(origin) = self.origins.instances.get_mut(&instance.id) {
                 origin.requested = true;
-                // Unless the cloud tells of its launch, it may have run for long and only lost its Node.
-                let launched = details.and_then(|it| it.launched.get(&instance.id));
-                origin.launched_after =
-                    (origin.launched_after).or(self.origins.asked.min(launched.copied()));
             }
         }
         if group.unfilled() == 0 && self.writes.expected(group).is_none() {

@@ -311,9 +311,17 @@ fn after_other_groups_missed(
     };
     let is_starting = |group| !starting(view, group, assigned).is_empty();
     // Were they all tried at once, the pods would stay on whichever came first, whatever it costs.
+    // One that is late holds up no other.
     let is_any_on_trial = view.state.groups.iter().any(|group| {
         let own = nominations(group);
-        own.to_judge(class()).is_some() && own.refusals(class()).is_none() && is_starting(group)
+        own.to_judge(class()).is_some()
+            && own.refusals(class()).is_none()
+            && is_starting(group)
+            && (group.last_scale_up).is_some_and(|at| {
+                !view
+                    .ctx
+                    .has_come(at + PROMPT_START + group.templates.startup.takes)
+            })
     });
     for (group, feasibility) in view.state.groups.iter().zip(feasibility) {
         if (feasibility.certainty(index)).is_none_or(|certainty| is_proven(group, certainty)) {

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plimsoll_model::{
-    Hindrance, Name, ObjectKey, Pod, Refusal, Test, Time, Unmodelled, WaitReason, keys,
+    GroupId, Hindrance, Name, ObjectKey, Pod, Refusal, Test, Time, Unmodelled, WaitReason, keys,
 };
 use plimsoll_simulator::{ClassId, NodeId, Simulation};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,8 +40,8 @@ pub(super) struct Unbound {
     trials: BTreeMap<Fingerprint, Trials>,
     /// Trials since one last helped, and when the last was made.
     in_vain: (u32, Time),
-    /// The sum of the groups' maximum sizes.
-    most_units: u64,
+    /// The maximum of each group that was full when pods that lacked room were given up on.
+    full: BTreeMap<GroupId, u32>,
 }
 
 struct Fitting {
@@ -66,10 +66,12 @@ struct Trials {
 impl Unbound {
     /// Forgets pods that no longer wait. One that a trial has helped earns its class a larger one.
     pub fn review(&mut self, ctx: &Context<'_>, state: &ClusterState<'_>) {
-        let most_units = state.groups.iter().map(|it| u64::from(it.max)).sum();
         // They may be a gang for which there was too little room.
-        if std::mem::replace(&mut self.most_units, most_units) < most_units {
+        let is_raised =
+            |it: &GroupState<'_>| self.full.get(&it.id).is_some_and(|max| it.max > *max);
+        if state.groups.iter().any(is_raised) || self.pods.is_empty() {
             self.pods.retain(|_, it| !it.lacked_room);
+            self.full.clear();
         }
         self.pods.retain(|key, fitting| {
             let pod = (ctx.cluster.pods.get(key)).filter(|pod| pod.created == fitting.created);
@@ -250,6 +252,8 @@ impl Unbound {
                 (node.name.clone(), Some(ctx.now), Some(class));
             ctx.wake_at(ctx.now + Duration::from_secs(1));
             fitting.lacked_room = some_unmet;
+            let full = (view.state.groups.iter()).filter(|it| some_unmet && it.target >= it.max);
+            self.full.extend(full.map(|it| (it.id.clone(), it.max)));
             passed_over = Some((node, class));
             // A node that came for the pod and stands empty was a trial already.
             if node.created > pod.created

@@ -122,7 +122,7 @@ impl DueNodes {
         let mut surge = Surge::new(view, staying, pass, scan.writes, removals);
         let mut left: Vec<&Candidate<'a>> = waiting.iter().collect();
         // A node that came long before its drain's turn would be removed as unneeded.
-        let mut drain_slots = removals.drain_slots(view.ctx);
+        let mut for_maintenance = vec![0; view.state.groups.len()];
         for _ in 0..MAX_PLANNED {
             left.retain(|Candidate { due, .. }| {
                 let allowed = pass.allowance.check(due.managed.group_index);
@@ -137,8 +137,11 @@ impl DueNodes {
                 break;
             };
             let candidate = left.remove(next);
-            let needs_slot = candidate.due.is_for_maintenance() && !candidate.pods.is_empty();
-            let hold = match needs_slot && drain_slots == 0 {
+            let needs_slot = candidate.due.is_for_maintenance();
+            let planned = &mut for_maintenance[candidate.due.managed.group_index];
+            let hold = match needs_slot
+                && *planned >= self.maintenance_slots(view, removals, &candidate.due)
+            {
                 true => ReplacementHold::Queued,
                 false => self.plan(view, scan, &mut surge, candidate),
             };
@@ -154,7 +157,7 @@ impl DueNodes {
                 hold,
                 ReplacementHold::NewNode { .. } | ReplacementHold::Queued
             );
-            drain_slots = drain_slots.saturating_sub(usize::from(needs_slot && has_room));
+            *planned += usize::from(needs_slot && has_room);
             self.hold(&candidate.due, hold);
         }
         (left.iter()).for_each(|it| self.hold(&it.due, ReplacementHold::Queued));

@@ -28,7 +28,7 @@ impl Due<'_> {
         self.notice == Some(Interruption::Spot)
     }
 
-    /// That is days away, so it keeps to the limits on parallelism.
+    /// That is days away, so a group's nodes can go in turn.
     pub fn is_for_maintenance(&self) -> bool {
         self.notice == Some(Interruption::Maintenance)
     }

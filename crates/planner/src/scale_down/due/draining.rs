@@ -37,7 +37,7 @@ impl DueNodes {
                 ReplacementCause::Interrupted => {
                     candidate.blocked.is_none()
                         && (!due.is_for_maintenance()
-                            || removals.has_slot(view.ctx, &candidate.pods))
+                            || self.maintenance_slots(view, removals, due) > 0)
                 }
                 cause => {
                     removals.has_slot(view.ctx, &candidate.pods)

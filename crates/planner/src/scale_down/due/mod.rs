@@ -201,6 +201,17 @@ impl DueNodes {
         requests
     }
 
+    /// How many more of the group's nodes may be drained for maintenance. They count only against
+    /// one another, or other drains would take the turn for which a node has been added.
+    fn maintenance_slots(&self, view: View<'_, '_>, removals: &Removals, due: &Due<'_>) -> usize {
+        let draining = self.nodes.iter().filter(|(node, status)| {
+            status.notice == Some(Interruption::Maintenance)
+                && status.group == due.managed.group.id
+                && removals.is_active(node)
+        });
+        (view.ctx.settings.shrink.max_drain_parallelism as usize).saturating_sub(draining.count())
+    }
+
     fn hold(&mut self, due: &Due<'_>, hold: impl Into<Option<ReplacementHold>>) {
         if let Some(status) = self.nodes.get_mut(due.managed.name()) {
             status.hold = hold.into();

@@ -79,15 +79,16 @@ impl Removals {
             ctx.wake_at(ctx.now + ctx.settings.scan_interval);
             return false;
         }
-        let taken = self.by_node.values().filter(|it| it.takes_slot()).count();
-        taken < ctx.settings.shrink.max_parallelism as usize
-            && (pods.is_empty() || self.drain_slots(ctx) > 0)
-    }
-
-    /// How many more drains `--max-drain-parallelism` allows.
-    pub fn drain_slots(&self, ctx: &Context<'_>) -> usize {
-        let draining = self.by_node.values().filter(|it| it.is_draining()).count();
-        (ctx.settings.shrink.max_drain_parallelism as usize).saturating_sub(draining)
+        let settings = &ctx.settings.shrink;
+        let count = |test: fn(&NodeRemoval) -> bool| {
+            self.by_node
+                .values()
+                .filter(|removal| test(removal))
+                .count()
+        };
+        count(NodeRemoval::takes_slot) < settings.max_parallelism as usize
+            && (pods.is_empty()
+                || count(NodeRemoval::is_draining) < settings.max_drain_parallelism as usize)
     }
 
     pub fn pauses(&self, view: View<'_, '_>) -> Pauses {
