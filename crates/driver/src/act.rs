@@ -8,7 +8,7 @@ use plimsoll_planner::{Action, FreshCheck, Outcome, Termination};
 
 use crate::Ports;
 
-/// `check` comes with the termination of an instance that has no node.
+/// `check` comes with the termination of an instance that has no node, or whose removal was resumed.
 pub(crate) async fn perform(ports: &Ports, action: &Action, check: Option<FreshCheck>) -> Outcome {
     if !ports.leadership.may_write() {
         return not_attempted(action, "this replica may not write");

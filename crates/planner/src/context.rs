@@ -1,15 +1,16 @@
 //! What every stage of a decision reads, and where they all put what they have to say.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, OnceCell},
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
 use plimsoll_expanders::Priorities;
 use plimsoll_model::{
-    Cluster, ClusterDetails, Conventions, GroupDetails, GroupId, InstanceId, ObjectKey, Pod,
-    PodEdit, Problem, RequestUpdate, Time, Uid,
+    Cluster, ClusterDetails, Conventions, GroupDetails, GroupId, InstanceId, Name, ObjectKey, Pod,
+    PodEdit, Problem, ProviderId, RequestUpdate, Time, Uid,
 };
 use plimsoll_simulator::Survey;
 
@@ -40,6 +41,7 @@ pub(crate) struct Context<'a> {
     pub now: Time,
     /// The earliest time still to come that a stage has asked about.
     next_wake: Cell<Option<Time>>,
+    known_nodes: OnceCell<Arc<BTreeMap<Name, Option<ProviderId>>>>,
 }
 
 impl<'a> Context<'a> {
@@ -65,6 +67,7 @@ impl<'a> Context<'a> {
             priorities,
             now: inputs.now,
             next_wake: Cell::new(None),
+            known_nodes: OnceCell::new(),
         }
     }
 
@@ -73,6 +76,12 @@ impl<'a> Context<'a> {
         if time > self.now && self.next_wake.get().is_none_or(|earlier| time < earlier) {
             self.next_wake.set(Some(time));
         }
+    }
+
+    /// Each Node's provider ID, for a fresh list to be compared with.
+    pub fn known_nodes(&self) -> Arc<BTreeMap<Name, Option<ProviderId>>> {
+        let ids = (self.cluster.nodes.values()).map(|it| (it.name.clone(), it.provider_id.clone()));
+        Arc::clone(self.known_nodes.get_or_init(|| Arc::new(ids.collect())))
     }
 
     /// Whether its provider can terminate an instance and keep desired capacity.
@@ -121,7 +130,7 @@ pub(crate) struct Output {
     pub fresh_checks: BTreeMap<InstanceId, FreshCheck>,
     pub pod_edits: Vec<(ObjectKey, Uid, PodEdit)>,
     pub passed_over: BTreeMap<GroupId, Vec<plimsoll_model::PassedOver>>,
-    pub utilization: BTreeMap<plimsoll_model::Name, crate::plan::Utilization>,
+    pub utilization: BTreeMap<Name, crate::plan::Utilization>,
     pub request_updates: Vec<RequestUpdate>,
 }
 

@@ -38,7 +38,8 @@ pub struct Utilization {
     pub percent: u32,
 }
 
-/// What the API server must confirm, past any cache, before an instance without a node is terminated.
+/// What the API server must confirm, past any cache, before an instance without a node is terminated,
+/// or one whose removal an earlier leader began.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FreshCheck {

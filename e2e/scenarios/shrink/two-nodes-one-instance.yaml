@@ -134,3 +134,19 @@ variants:
       - plimsoll: start
       - wait: 1h
     expect: {pods: {db: {lost: 0}}, total: {removed: 0}}
+  twin-comes-during-a-resumed-removal:
+    description: The new leader's watch of Nodes is stale from the start, and does not show the twin.
+    flags: [--node-delete-delay-after-taint=10s]
+    aws: {groups: {general: {max: 2, launchTemplate: {node: {bootTime: 5s}}}}}
+    timeline:
+      - scale: {db: 1}
+      - until: {nodes: {general-2: {tainted: true}}}
+        within: 15m
+      - plimsoll: stop
+      - staleWatch: {for: 3m}
+      - plimsoll: start
+      - wait: 1s
+      - fault: {hurtNodes: {node: general-2, defect: twin}}
+      - scale: {db: 2}
+      - wait: 5m
+    expect: {total: {removed: 0}}

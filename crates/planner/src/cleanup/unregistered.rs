@@ -3,7 +3,6 @@
 use std::{
     cell::OnceCell,
     collections::{BTreeSet, VecDeque},
-    sync::Arc,
     time::Duration,
 };
 
@@ -208,15 +207,6 @@ impl<'s, 'a> Search<'s, 'a> {
         self.queues.retain(|(index, _)| writes.is_idle(*index));
         self.queues
             .sort_by_key(|(_, queue)| queue.front().map(|(it, _)| (!it.requested, it.due)));
-        let known_nodes = OnceCell::new();
-        let list_nodes = || {
-            let nodes = ctx.cluster.nodes.values();
-            Arc::new(
-                nodes
-                    .map(|node| (node.name.clone(), node.provider_id.clone()))
-                    .collect(),
-            )
-        };
         for (index, queue) in self.queues {
             let group = &self.state.groups[index];
             for (
@@ -246,7 +236,7 @@ impl<'s, 'a> Search<'s, 'a> {
                 memory
                     .pace
                     .take_slot(&group.id, &instance.id, ctx.now + held);
-                check.known_nodes = Arc::clone(known_nodes.get_or_init(list_nodes));
+                check.known_nodes = ctx.known_nodes();
                 out.fresh_checks.insert(instance.id.clone(), check);
             }
         }

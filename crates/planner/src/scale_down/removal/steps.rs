@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     context::{Context, Output},
-    plan::{Action, Notice, Outcome, RemovalCause, Termination},
+    plan::{Action, FreshCheck, Notice, Outcome, RemovalCause, Termination},
     scale_down::{Scan, drainability::PodsToMove, due, eligibility, simulate::Urgency},
     state::ManagedNode,
     stored::v1::Owned,
@@ -32,6 +32,8 @@ pub(super) struct NodeRemoval {
     owned: Owned,
     /// When the node was tainted, if by an earlier leader or once that is known.
     closed: Option<Time>,
+    /// An earlier leader tainted the node, so no taint of this one's has shown that the watch of Nodes works.
+    is_resumed: bool,
     /// The pods that it set out with. Any other stops it.
     expected: BTreeSet<Uid>,
     /// Whether it has evicted any of them.
@@ -101,6 +103,7 @@ impl NodeRemoval {
     ) -> Self {
         let closed =
             marks::tainted_at(managed.node, keys::TO_BE_DELETED_TAINT).map(|at| at.min(ctx.now));
+        let is_resumed = managed.node.taint(keys::TO_BE_DELETED_TAINT).is_some();
         let (edits, owned) = marks::closing(
             managed.node,
             closed.unwrap_or(ctx.now),
@@ -125,6 +128,7 @@ impl NodeRemoval {
             removal: Removal::Shrink,
             owned,
             closed,
+            is_resumed,
             expected: pods.pods().map(|pod| pod.uid.clone()).collect(),
             disrupted: false,
             was_refused: false,
@@ -141,6 +145,7 @@ impl NodeRemoval {
             removal: Removal::Shrink,
             owned: marks::inherited(node, &ctx.settings.shrink),
             closed: None,
+            is_resumed: true,
             expected: BTreeSet::new(),
             disrupted: false,
             was_refused: false,
@@ -398,6 +403,13 @@ impl NodeRemoval {
                 }
                 if matches!(*call, Call::Due(due) if ctx.has_come(due)) {
                     *call = terminate(ctx, scan, managed, self.cause, self.removal);
+                    if self.is_resumed && matches!(call, Call::InFlight) {
+                        let check = FreshCheck {
+                            known_nodes: ctx.known_nodes(),
+                            ..FreshCheck::default()
+                        };
+                        (scan.out.fresh_checks).insert(managed.instance.id.clone(), check);
+                    }
                 }
                 None
             }
