@@ -105,7 +105,8 @@ impl<'c> Demand<'c> {
         let mut spares = wanted_spares(group, context);
         if spares > 0 {
             let ledger = context.ledger(group);
-            let takers = (self.pods()).filter(|pod| declared.hope_for(pod, ledger) > Hope::None);
+            let takers = (self.pods().chain(requests::awaited(context)))
+                .filter(|pod| declared.hope_for(pod, ledger) > Hope::None);
             // One that is stopping still has its room.
             let takes_room = |pod: &Pod| {
                 pod.policy.role == PodRole::Workload

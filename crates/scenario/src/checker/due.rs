@@ -1,10 +1,14 @@
 //! The nodes that the flags ask to have replaced, and how many may be bought for them.
 
+use std::time::Duration;
+
 use plimsoll_model::{Node, keys};
 
 use super::Context;
 use crate::history::InstanceState;
 
+/// The longest that a quiet group goes unread.
+const READ_INTERVAL: Duration = Duration::from_mins(1);
 const NOTICES: &str = "aws-node-termination-handler/";
 
 /// Whether AWS has given its two minutes' warning, so that a drain need not wait for room.
@@ -30,12 +34,12 @@ pub(super) fn nodes_allowed(group: &str, arriving: u32, context: &Context<'_>) -
         settings.outdated && is_outdated || settings.max_age.is_some_and(|it| age >= it)
     };
     let due = (context.scene.instances.iter()).filter(|(name, instance)| {
-        // Plimsoll cannot know yet of one that AWS took a moment ago.
+        // Plimsoll cannot know yet of one that AWS has taken since the group was last read.
         let life = context.life(name);
         let is_just_taken = life.removals == 0
             && life
                 .ended
-                .is_some_and(|at| context.since(at) <= context.slack());
+                .is_some_and(|at| context.since(at) <= READ_INTERVAL + context.slack());
         let node = context
             .node(name)
             .filter(|_| instance.leaving.is_none() || is_just_taken);
