@@ -62,6 +62,8 @@ pub(crate) struct Nominations {
     pub(super) launch: Option<LaunchId>,
     /// How many nodes were upcoming after the last purchase, while none has landed or failed since.
     pub(super) intact: Option<u32>,
+    /// A write has added fewer nodes than the pods were counted on. It is not stored.
+    pub(super) is_overcounted: bool,
     /// The last node that refused its pods. It counts against the group for every other class that it
     /// would refuse, or each new workload would buy its own useless nodes.
     pub(super) faulty: Option<Box<(Node, Refusals)>>,
@@ -170,6 +172,7 @@ impl Nominations {
 
     /// Part of what was ordered has landed or failed. Only these pods have room on the rest.
     pub fn recount(&mut self, assigned: impl Iterator<Item = (Fingerprint, u32)>) {
+        self.is_overcounted = false;
         // Pods that hope for a machine type have no place until it shows.
         let assignable =
             |nomination: &&mut Nomination| nomination.certainty != Certainty::MachineType;
@@ -193,6 +196,16 @@ impl Nominations {
     /// Something failed, so pods that find no room on what is coming are free to go elsewhere.
     pub fn release(&mut self) {
         self.intact = None;
+    }
+
+    /// A write added too few nodes. Its pods must not go on claiming those that come for other causes.
+    pub fn fell_short(&mut self) {
+        self.release();
+        self.is_overcounted = !self.classes.is_empty();
+    }
+
+    pub fn is_overcounted(&self) -> bool {
+        self.is_overcounted
     }
 
     /// A launch into a named zone was not made. Those made before it cannot be said to have missed.

@@ -130,6 +130,7 @@ impl Nominations {
                 .collect(),
             launch: stored.launch,
             intact: stored.intact,
+            is_overcounted: false,
             fault_is_zonal: stored.faulty.as_ref().is_some_and(|it| it.zonal),
             faulty: stored.faulty.map(|stored| {
                 let node = Node {

@@ -313,7 +313,7 @@ impl GroupMemory {
         }
         if missing > 0 {
             self.settle(missing);
-            self.nominations.release();
+            self.nominations.fell_short();
         }
     }
 }

@@ -68,7 +68,10 @@ pub(super) fn record(
         (progress.assignments.iter()).filter(move |assignment| nodes.contains(&assignment.node))
     };
     for (index, group) in view.state.groups.iter().enumerate() {
-        if writes.added(index) == 0 || !writes.can_grow(index) {
+        let is_buying = writes.added(index) > 0 && writes.can_grow(index);
+        let is_overcounted =
+            memory[&group.id].nominations.is_overcounted() && !view.pod_groups.is_empty();
+        if !is_buying && !is_overcounted {
             continue;
         }
         let nominations = &mut memory.of(&group.id).nominations;
@@ -77,6 +80,9 @@ pub(super) fn record(
             nominations.recount(
                 assigned.map(|assignment| (class(assignment.pod_group), assignment.count)),
             );
+        }
+        if !is_buying {
+            continue;
         }
         let from = after_newest(group, view.ctx.now);
         let added = || assigned_to(writes.added_nodes(index).collect());
