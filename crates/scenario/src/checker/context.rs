@@ -363,7 +363,8 @@ impl<'c> Context<'c> {
             }
             Change::Delete(Kind::Pod, key) => Some(key),
             Change::Upsert(_, _, Object::Node(node) | Object::DetailedNode(node, _))
-                if (self.node(&node.name)).is_some_and(|old| old.ready == node.ready) =>
+                if (self.node(&node.name))
+                    .is_some_and(|old| old.ready == node.ready && !is_reopened(old, node)) =>
             {
                 return;
             }
@@ -377,4 +378,10 @@ impl<'c> Context<'c> {
             while self.relieved.pop_front_if(|(at, _)| *at < heard).is_some() {}
         }
     }
+}
+
+/// Whether a removal has been undone, which gives the node's room back.
+fn is_reopened(old: &Node, new: &Node) -> bool {
+    let is_closed = |it: &Node| it.taint(keys::TO_BE_DELETED_TAINT).is_some();
+    is_closed(old) && !is_closed(new)
 }
