@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use plimsoll_model::{Node, Refusal, Time};
+use plimsoll_model::{Node, Refusal, Time, keys};
 use plimsoll_simulator::{NodeId, Simulation};
 use rustc_hash::FxHashSet;
 
@@ -59,7 +59,10 @@ pub(super) fn judge(
     };
     for (index, group) in buying {
         let mut members: Vec<(Member<'_>, NodeId, &Node)> = (group.members.iter())
-            .filter(|member| matches!(member.phase, Phase::Starting | Phase::Ready))
+            .filter(|it| {
+                matches!(it.phase, Phase::Starting | Phase::Ready)
+                    || judge.is_interrupted(group, it)
+            })
             .filter_map(|member| member.node.map(|(id, node)| (*member, id, node)))
             .collect();
         members.sort_by_key(|(.., node)| node.created);
@@ -83,6 +86,20 @@ struct Judge<'j, 's, 'a> {
 }
 
 impl Judge<'_, '_, '_> {
+    /// Whether it is being removed for a notice, with no pod on it. One that is born with its notice
+    /// would otherwise be gone before it is judged, and so would each next one.
+    fn is_interrupted(&self, group: &GroupState<'_>, member: &Member<'_>) -> bool {
+        let details = self.view.ctx.group_details.get(&group.id);
+        let notices = details.into_iter().flat_map(|it| it.interruption_taints);
+        let mut taints = notices
+            .map(|(key, _)| *key)
+            .chain([keys::INTERRUPTION_TAINT]);
+        member.phase == Phase::Draining
+            && member.node.is_some_and(|(id, node)| {
+                taints.any(|key| node.taint(key).is_some()) && member::is_empty(self.sim, id)
+            })
+    }
+
     /// `members` are oldest first.
     fn purchase(
         &self,
@@ -194,6 +211,9 @@ impl Judge<'_, '_, '_> {
         }
         if member.phase == Phase::Starting {
             return Outcome::Undecided;
+        }
+        if member.phase == Phase::Draining {
+            return Outcome::Faulty;
         }
         // A warm pool goes on handing out what it launched before.
         let is_current = group.launched_as_now(member.instance);
