@@ -63,6 +63,8 @@ impl World {
         zones.retain(|zone| !self.groups[group].failed_zones.contains(zone));
         for (zone, tried) in zones.iter().zip(1..) {
             if self.launch_in(group, zone, LaunchCause::Desired).is_ok() {
+                // It was short until now, so any surplus is this launch's, and no earlier lowering's.
+                self.groups[group].lowered_by = Writer::Other;
                 return true;
             }
             if tried < zones.len()
