@@ -79,6 +79,12 @@ impl Group {
             left.saturating_sub(instance.weight)
         })
     }
+
+    /// Units that instances fill beyond desired capacity.
+    pub fn surplus(&self) -> u32 {
+        let filled = (self.active().map(|it| it.weight)).fold(0, u32::saturating_add);
+        filled.saturating_sub(self.desired)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -77,12 +77,6 @@ impl GroupState<'_> {
         count(Phase::Unready) > count(Phase::Ready)
     }
 
-    /// Units that instances fill beyond desired capacity.
-    pub fn surplus(&self) -> u32 {
-        let filled = (self.active().map(|it| it.weight)).fold(0, u32::saturating_add);
-        filled.saturating_sub(self.desired)
-    }
-
     /// A light instance that must go before the heavy ones that have taken the group past its
     /// maximum. The cloud could terminate it for the surplus that their going leaves.
     pub fn surplus_past_max(&self) -> Option<&Instance> {

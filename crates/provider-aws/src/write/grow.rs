@@ -5,7 +5,7 @@ use std::time::Duration;
 use plimsoll_model::{Group, Growth, Launch, Name, Resized, WriteError, ZoneChoice};
 use tokio::time::Instant;
 
-use super::{Writer, has_overshot, level, surplus};
+use super::{Writer, has_overshot, level};
 use crate::{
     api::{Failure, Kind, Launched},
     balance,
@@ -60,7 +60,7 @@ impl Writer<'_> {
             }
             Some(_) if group.launch.zones.len() > 1 => Err(WriteError::Stale),
             _ => {
-                let to = if has_overshot(&group) && growth.units < surplus(&group) {
+                let to = if has_overshot(&group) && growth.units < group.surplus() {
                     level(&group)?
                 } else {
                     to

@@ -291,32 +291,23 @@ fn has_unlike_weights(group: &Group) -> bool {
     weights.any(|weight| Some(weight) != first)
 }
 
-/// Units that instances fill beyond desired capacity.
-fn surplus(group: &Group) -> u32 {
-    let filled = group
-        .active()
-        .map(|instance| instance.weight)
-        .fold(0, u32::saturating_add);
-    filled.saturating_sub(group.desired)
-}
-
 /// Whether weights explain its surplus. A greater one is a refresh, a rebalance or a scale-in.
 fn has_overshot(group: &Group) -> bool {
-    let surplus = surplus(group);
+    let surplus = group.surplus();
     surplus > 0 && group.active().any(|instance| instance.weight > surplus)
 }
 
 /// The size that its instances fill. At any less, the next change lets AWS terminate a light one.
 fn level(group: &Group) -> Result<u32, WriteError> {
-    let filled =
-        Some(group.desired.saturating_add(surplus(group))).filter(|filled| *filled <= group.max);
-    filled.ok_or_else(|| {
-        WriteError::Refused(format!(
-            "a heavy instance has taken the group past its maximum size, so AWS could terminate a \
-             light one too; raise the maximum by {}",
-            (group.desired.saturating_add(surplus(group))).saturating_sub(group.max)
-        ))
-    })
+    let filled = group.desired.saturating_add(group.surplus());
+    if filled <= group.max {
+        return Ok(filled);
+    }
+    Err(WriteError::Refused(format!(
+        "a heavy instance has taken the group past its maximum size, so AWS could terminate a \
+         light one too; raise the maximum by {}",
+        filled - group.max
+    )))
 }
 
 fn reads_disagree(read: u32) -> WriteError {

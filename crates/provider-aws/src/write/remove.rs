@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Removal, Resized, WriteError};
 use plimsoll_provider::LastCheck;
 
-use super::{Writer, has_overshot, has_unlike_weights, level, surplus};
+use super::{Writer, has_overshot, has_unlike_weights, level};
 use crate::{
     balance,
     expectations::{InstanceChange, LAG, Write},
@@ -156,7 +156,7 @@ fn to_protect(
     removal: Removal,
     temporarily_protected: &BTreeSet<String>,
 ) -> Vec<String> {
-    let surplus = surplus(group);
+    let surplus = group.surplus();
     if !group.conditions.shields_withdrawal
         || removal == Removal::Replace
         || instance.weight <= surplus
@@ -187,7 +187,7 @@ fn termination_mode(
             instance.id
         ));
     }
-    let surplus = surplus(group);
+    let surplus = group.surplus();
     let keeps_size = removal == Removal::Replace || surplus >= instance.weight;
     let left = if keeps_size {
         surplus.saturating_sub(instance.weight)

@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, time::Duration};
 use plimsoll_model::{Group, Instance, InstanceId, InstanceState, Resized, Withdrawal, WriteError};
 use tokio::time::Instant;
 
-use super::{Writer, has_unlike_weights, level, reads_disagree, surplus};
+use super::{Writer, has_unlike_weights, level, reads_disagree};
 use crate::{AwsProvider, api::Action, record::Asg, state::Tracked};
 
 /// Long enough for a launch under way to land, and for reads to show it.
@@ -163,7 +163,7 @@ impl Writer<'_> {
         else {
             return Ok(());
         };
-        let light = || group.active().filter(|it| it.weight <= surplus(&group));
+        let light = || group.active().filter(|it| it.weight <= group.surplus());
         if light().next().is_some() {
             // What a heavy instance's termination left stays, until desired capacity meets it.
             let is_held =

@@ -75,6 +75,12 @@ impl<'c> FitSimulation<'c> {
         self.0.rollback(before);
         fits
     }
+
+    /// Whether a pod would fit some of these kinds of node, and not all.
+    pub fn fits_only_some(&mut self, class: ClassId, nodes: &[TemplateNode]) -> bool {
+        let fitting = (nodes.iter()).filter(|it| self.would_fit(class, it, Estimate::Exact));
+        (1..nodes.len()).contains(&fitting.count())
+    }
 }
 
 /// A node with no more of anything than each of these has. `None` if there are none.

@@ -267,11 +267,7 @@ impl Purchase<'_> {
         }
         // Where AWS picks the zone, a pod that needs a certain one costs a node in each.
         let own = context.next_nodes(self.group);
-        let is_zonal = classes.iter().any(|(class, ..)| {
-            let fitting =
-                (own.iter()).filter(|it| simulation.would_fit(*class, it, Estimate::Exact));
-            (1..own.len()).contains(&fitting.count())
-        });
+        let is_zonal = (classes.iter()).any(|(class, ..)| simulation.fits_only_some(*class, own));
         let zones = context.groups[self.group].zones.len().max(1) as u32;
         let useful = if is_zonal {
             nodes.div_ceil(zones)

@@ -187,9 +187,8 @@ fn attempt_size(group: &str, context: &Context<'_>) -> u32 {
     let mut simulation = FitSimulation::new(context);
     let mut size = 0u32;
     for (class, pod, count) in simulation.classes(context.pending()) {
-        let fitting = (nodes.iter()).filter(|it| simulation.would_fit(class, it, Estimate::Exact));
         if zones.len() > 1
-            && ((1..nodes.len()).contains(&fitting.count()) || !pod.spec.spread.is_empty())
+            && (simulation.fits_only_some(class, nodes) || !pod.spec.spread.is_empty())
         {
             size += count;
         }
